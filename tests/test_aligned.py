@@ -5,13 +5,16 @@ import pytest
 import torch
 
 from companion import relu_ntk
-from companion._depth import aligned
+from companion._depth import aligned, ideal
+from companion._depth.population_flow import gaussian_mean
+from companion._depth.sampled import sampled_spectrum
 from companion._depth.shallow import (
     Shallow,
     random_shallow,
     tangent_features,
     tangent_kernel,
 )
+from companion._depth.targets import rough_link
 
 X = np.random.default_rng(0).standard_normal((7, 3))
 
@@ -44,33 +47,45 @@ def test_conditional_mean_matches_sampling():
 
 
 def test_an_aligned_network_is_its_own_conditional_mean():
-    network = aligned.ideal_network(3, 9, biases=True, seed=0)
+    network = ideal.ideal_network(3, 9, biases=True, seed=0)
     np.testing.assert_allclose(aligned.conditional_mean(network, X[:, 0]), network(X))
 
 
 def test_the_closed_form_is_the_limit_of_wide_ideal_networks():
-    network = aligned.ideal_network(3, 200_000, biases=True, seed=0)
-    wide = aligned.pointwise_kernel(X, X)
+    network = ideal.ideal_network(3, 200_000, biases=True, seed=0)
+    wide = ideal.pointwise_kernel(X, X)
     assert np.abs(tangent_kernel(network, X, X) - wide).max() < 0.03 * wide.max()
 
 
 def test_the_line_kernel_is_the_ntk_without_its_output_bias():
     ntk = relu_ntk(X[:, :1], weight_std=1, bias_std=1)
-    np.testing.assert_allclose(
-        aligned.line_kernel(X[:, 0], X[:, 0]), ntk - 1, atol=1e-12
-    )
+    np.testing.assert_allclose(ideal.line_kernel(X[:, 0], X[:, 0]), ntk - 1, atol=1e-12)
 
 
 def test_the_two_spectra_make_up_that_of_a_sampled_gram_matrix():
-    spectra = aligned.line_spectra(200)
-    union = np.sort(np.concatenate([spectra.line, spectra.gate, spectra.gate]))[::-1]
-    x = np.random.default_rng(0).standard_normal((900, 3))
-    sampled = np.linalg.eigvalsh(aligned.pointwise_kernel(x, x) / len(x))[::-1]
+    link = rough_link(1, terms=3, seed=0)
+    modes = ideal.pointwise_modes(link, 3, *ideal.ideal_spectra(200))
+    union = np.sort(np.repeat(modes.eigenvalues, modes.multiplicities.astype(int)))[
+        ::-1
+    ]
+    sampled = sampled_spectrum(ideal.pointwise_kernel, 900, 3, seed=0)
     np.testing.assert_allclose(sampled[:10], union[:10], rtol=0.25)
-    # Parseval's identity, for the function t.
-    assert np.sum((spectra.projector @ spectra.nodes) ** 2) == pytest.approx(
-        1, abs=1e-4
+    # Parseval's identity.
+    assert modes.power.sum() == pytest.approx(gaussian_mean(lambda t: link(t) ** 2))
+
+
+def test_averaging_an_aligned_network_leaves_its_kernel_on_the_line():
+    network, t = ideal.ideal_network(3, 9, biases=True, seed=0), X[:, :1]
+    np.testing.assert_allclose(
+        aligned.averaged_kernel(network, t[:, 0], seed=0),
+        tangent_kernel(aligned.on_the_line(network), t, t),
     )
+
+
+def test_the_distance_from_the_ntk():
+    t = np.array([-1.0, 1.0])
+    assert aligned.distance_from_ntk(3 * relu_ntk(t[:, None]) + 5, t) < 1e-12
+    assert aligned.distance_from_ntk(np.diag([0, 1]), t) == pytest.approx(0.5**0.5)
 
 
 def test_one_neuron_by_hand():

@@ -7,8 +7,15 @@ from torch import nn
 
 from companion import empirical_ntk, noise_operator, relu_ntk
 from companion._depth import networks, survey
+from companion._depth.attention import softmax_share, top_weight
+from companion._depth.counterexamples import (
+    aligned_network,
+    deepened,
+    one_neuron_residual,
+)
 from companion._depth.interpolation import interpolate
-from companion._depth.layers import deepened, layer_grams, state_jacobian
+from companion._depth.layers import layer_grams, state_jacobian, stored_jacobian
+from companion._depth.linearisation import trained_over_linear
 from companion._depth.one_step import first_layer, one_step, teacher_share
 from companion._depth.residual_kernel import residual_ntk
 
@@ -118,3 +125,42 @@ def test_one_step_on_a_linear_link_adds_a_spike():
     moved = first_layer(stepped) - first_layer(start)
     assert float(moved.norm() / first_layer(start).norm()) == pytest.approx(2)
     assert teacher_share(stepped) == pytest.approx((1 / 4 + 4) / (1 + 4), abs=0.04)
+
+
+def test_the_stored_jacobian_gives_the_tangent_kernel():
+    network = networks.residual(4, 5, 2, bias_std=0.5, seed=0)
+    jacobian = stored_jacobian(network, X)
+    np.testing.assert_allclose(jacobian @ jacobian.T, empirical_ntk(network, X))
+
+
+def test_the_residual_counterexample_compounds():
+    output = one_neuron_residual([1, 1, -1, 1])(torch.tensor([[2.0]]).double())
+    assert output.item() == pytest.approx(2 * 1.5**3 * 0.5)
+
+
+def test_an_aligned_network_sees_only_the_first_coordinate():
+    network, x = aligned_network(4, 16, seed=0), torch.tensor(X)
+    assert network(x).any()
+    assert torch.equal(network(x), network(x * torch.tensor([1, -3, 0, 2])))
+
+
+def test_a_linear_model_passes_noise_on_exactly_as_its_linearisation():
+    rng = np.random.default_rng(0)
+    x, x_test, (target, noise) = (rng.normal(size=s) for s in [(5, 9), (20, 9), (2, 5)])
+    start = networks.Dense(9, 1, 1.0, 0.0, rng)
+    ratio, fitted = trained_over_linear(start, x, target, noise, x_test)
+    assert fitted and ratio == pytest.approx(1, abs=0.01)
+
+
+def test_attention_s_work_against_the_twin_and_the_kernel_of_the_rest():
+    network, twin = (
+        networks.transformer(4, 8, 1, softmax=s, seed=0) for s in (True, False)
+    )
+    assert top_weight(twin, X) == 1 / 4 < top_weight(network, X) < 1
+    assert softmax_share(twin, X) == 0
+    share, whole = softmax_share(network, X), np.trace(empirical_ntk(network, X))
+    for name, parameter in network.named_parameters():
+        parameter.requires_grad_("queries_and_keys" in name)
+    assert share == pytest.approx(np.trace(empirical_ntk(network, X)) / whole)
+    with pytest.raises(ValueError, match="must be a transformer"):
+        top_weight(networks.residual(4, 8, 1, seed=0), X)

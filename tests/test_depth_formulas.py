@@ -2,15 +2,21 @@
 
 import numpy as np
 import pytest
-from scipy.linalg import expm, svdvals
-from scipy.stats import chi2, ortho_group
+from scipy.linalg import svdvals
+from scipy.special import zeta
+from scipy.stats import chi2
 
-from companion import effective_rank
+from companion import effective_rank, spectral_risk, sphere_spectrum
 from companion._depth import products, survey
-from companion._depth.critical_depth import assumed_rank, critical_depth, power_sum
-from companion._depth.label_noise import error_bound, resampled_errors
-from companion._depth.shells import flattened
-from companion._depth.sphere_tails import predicted_trace, sphere_singular_values
+from companion._depth.bias_variance import best_risk, bias_sums
+from companion._depth.critical_depth import (
+    assumed_rank,
+    bounded_trace_depth,
+    critical_depth,
+    power_sum,
+)
+from companion._depth.label_noise import error_bound, predicted_trace, resampled_errors
+from companion._depth.shells import flattened, flattened_exponent, two_layer_law
 from companion._depth.zonal import two_layer_eigenvalues, zonal_kernel
 
 
@@ -39,8 +45,7 @@ def test_noise_through_an_identity_kernel_is_chi_squared():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_products_obey_both_bounds(seed):
-    turns = ortho_group.rvs(8, 3, np.random.default_rng(seed))
-    factors = turns * np.arange(1.0, 9) ** -0.75
+    factors = products.random_factors(3, 0.75, 8, seed=seed)
     np.testing.assert_allclose(
         products.product(factors), factors[2] @ factors[1] @ factors[0], atol=1e-15
     )
@@ -51,13 +56,14 @@ def test_products_obey_both_bounds(seed):
 @pytest.mark.parametrize("depth", [1, 6])
 def test_the_distance_to_the_exponential(depth):
     branches = products.gaussian_branches(depth, 200, seed=0)
-    difference = products.skip_product(branches) - expm(branches.sum(axis=0))
-    sampled = np.sum(difference**2) / 200
+    sampled = products.exponential_distance(branches)
     assert sampled == pytest.approx(products.exponential_gap(depth), rel=0.15)
 
 
 def test_flattening_agrees_with_the_written_list():
-    written = sphere_singular_values(zonal_kernel(), 3, 30)[:200]
+    spectrum = sphere_spectrum(zonal_kernel(), 3, 30)
+    every = np.repeat(spectrum.eigenvalues, spectrum.multiplicities.astype(int))
+    written = np.sqrt(np.sort(every)[::-1][:200])
     found = flattened(two_layer_eigenvalues(3, 30), 3, np.arange(1, 201))
     np.testing.assert_allclose(found, written, rtol=1e-8)
     with pytest.raises(ValueError, match="j must lie from 1"):
@@ -71,3 +77,42 @@ def test_the_spectrum_predicts_the_trace():
     ]
     kernel = zonal_kernel(depth=2, bias_std=survey.BIAS_STD)
     assert np.median(traces) == pytest.approx(predicted_trace(kernel, 12, 64), rel=0.1)
+
+
+def test_the_law_is_the_staircase_s_limit():
+    eigenvalues, j = two_layer_eigenvalues(3, 3_000), np.geomspace(1e5, 1e6, 50)
+    assert flattened(eigenvalues, 3, 1e6) == pytest.approx(
+        two_layer_law(3, 1e6), rel=0.01
+    )
+    assert flattened_exponent(eigenvalues, 3, j) == pytest.approx(3 / 4, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("gain", "depth"), [(1, 1), (1 / 2, 2), (1 / 5, 3), (1 / 6, 4)]
+)
+def test_the_trace_is_bounded_once_the_gap_passes_a_half(gain, depth):
+    assert bounded_trace_depth(gain) == depth
+
+
+def test_every_kind_of_factor_has_the_power_law():
+    law = np.arange(1.0, 7) ** -0.5
+    matched = products.random_factors(3, 0.5, 6, matched=True, seed=0)
+    cyclic = products.cyclic_factors(3, 0.5, 6)
+    for factor in [*matched, *cyclic, *products.random_factors(3, 0.5, 6, seed=0)]:
+        np.testing.assert_allclose(svdvals(factor), law)
+    np.testing.assert_allclose(svdvals(products.product(matched)), law**3)
+    np.testing.assert_allclose(np.diag(products.product(cyclic))[:3], 6**-0.5)
+
+
+def test_the_bias_is_its_integral_and_the_mended_split_bounds_it():
+    bias, mended, printed = bias_sums(2, 1, cut=50)
+    # With u = j/J, the sum is J⁻² times the integral of u/(1 + u²)², which is 1/2.
+    assert bias * 50**2 == pytest.approx(1 / 2, rel=1e-3)
+    assert bias < mended < 4 * bias
+    assert printed == pytest.approx(zeta(3) - zeta(3, 51))
+
+
+def test_grouping_the_high_modes_leaves_the_best_risk_alone():
+    j = np.arange(1.0, 20_001)
+    every = spectral_risk(j**-3, j**-3, [1e3, 1e5], noise_variance=1, ridge="best")
+    np.testing.assert_allclose(best_risk(3, 1, [1e3, 1e5]), every.risk, rtol=0.01)

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from companion import ridge_path
-from companion._depth import learners
-from companion._depth.aligned import line_kernel
+from companion._depth import comparison, learners
+from companion._depth.ideal import line_kernel
 from companion._depth.shallow import Shallow, random_shallow
 from companion._depth.shallow_training import train_shallow
 from companion._depth.targets import Regression, single_index_sample
@@ -75,7 +75,40 @@ def test_the_direction_is_the_function_s_and_not_the_weights():
     # The two long neurons cancel.
     w = np.array([[0.6, 0.8], [5, 0], [5, 0]])
     x = np.random.default_rng(0).standard_normal((50, 2))
-    direction = learners.learned_direction(Shallow(np.array([1.0, 1, -1]), w), x)
+    (direction,) = learners.learned_directions(Shallow(np.array([1.0, 1, -1]), w), x, 1)
     np.testing.assert_allclose(np.abs(direction), [0.6, 0.8])
     with pytest.raises(ValueError, match="is flat"):
-        learners.learned_direction(Shallow(np.zeros(3), w), x)
+        learners.learned_directions(Shallow(np.zeros(3), w), x, 1)
+
+
+def test_given_the_true_direction_the_two_stage_learner_is_the_oracle():
+    data = samples(np.tanh, 60, 3, 0.1)
+    found = comparison.compare(Shallow(np.ones(1), np.eye(3)[:1]), *data, ntk=True)
+    assert found.tilt == 0 and len(found.risks) == 5
+    assert found.risks["two-stage"] == pytest.approx(found.risks["oracle"])
+    assert found.risks["oracle"] < found.risks["network"] / 10
+
+
+def test_tuning_rejects_a_decay_that_kills_the_network():
+    train, validation, test = samples(np.abs, 100, 2, 0.1)
+    network = learners.tuned_network(
+        train, validation, width=8, decays=[100, 0.01], steps=200, seed=0
+    )
+    assert learners.excess_risk(network, test) < 0.02
+
+
+def test_a_tilt_costs_a_linear_link_its_squared_sine():
+    cost = comparison.cost_of_tilt(lambda t: t, 0.3, seed=0)
+    assert cost == pytest.approx(0.3, rel=5 * (2 / 4_000) ** 0.5)
+
+
+def test_the_two_parts_of_a_linear_network_s_risk():
+    network = Shallow(np.array([1.0, -1.0]), np.array([[3.0, 1.0], [-3.0, -1.0]]))
+    test = single_index_sample(lambda t: t, 50, 2, seed=0)
+    expected = np.mean(test.x**2, axis=0) * [4, 1]
+    assert comparison.risk_parts(network, test) == pytest.approx(expected)
+
+
+def test_kinks_count_once_and_only_if_they_bend():
+    a, places = np.array([1, 1, 1, 0.01, 1]), np.array([0.51, 0.52, -1.05, 2.05, 9])
+    assert comparison.distinct_kinks(Shallow(a, np.ones((5, 1)), -places)) == 2

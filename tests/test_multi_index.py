@@ -13,13 +13,18 @@ from companion._beyond.multi_index import (
 )
 from companion._beyond.oracle_spectra import mean_modes, oracle_modes
 from companion._beyond.subspaces import (
+    compare_subspaces,
+    moment_ridge,
     moment_subspace,
-    network_subspace,
     subspace_ridge,
     tilt,
 )
-from companion._beyond.xor_samples import samples_needed, xor_regression
-from companion._depth.learners import excess_risk
+from companion._beyond.xor_samples import (
+    samples_needed,
+    xor_regression,
+    xor_samples_needed,
+)
+from companion._depth.learners import excess_risk, learned_directions
 from companion._depth.shallow import Shallow
 from companion._depth.targets import Regression, rough_link
 
@@ -64,7 +69,7 @@ def test_a_network_s_subspace_is_the_span_of_its_live_neurons():
     w = np.pad(rng.standard_normal((5, 2)), ((0, 0), (0, 3)))
     w[0] = 1
     network = Shallow(np.arange(5.0), w, np.zeros(5))
-    basis = network_subspace(network, rng.standard_normal((100, 5)), 2)
+    basis = learned_directions(network, rng.standard_normal((100, 5)), 2)
     assert basis @ basis.T == pytest.approx(np.eye(2))
     assert tilt(basis) < 1e-20
 
@@ -96,10 +101,9 @@ def test_an_expansion_keeps_the_link_s_power_and_the_kernel_s_trace(rank):
 def test_mean_modes_averages_the_risk_at_one_ridge():
     links = [rough_link(1, seed=seed) for seed in range(3)]
     modes = oracle_modes(links, 1, 10)
-    risks = [one.risk(100, 0.5, ridge=1.0).risk for one in [mean_modes(modes), *modes]]
-    assert risks[0] == pytest.approx(np.mean(risks[1:]))
-    with pytest.raises(ValueError, match="share their eigenvalues"):
-        mean_modes(modes + oracle_modes(links, 1, 5))
+    means = mean_modes([links[:2], links[2:]], 1, 10)
+    *pair, last, of_pair, of_last = (m.risk(100, 0.5, 1.0).risk for m in modes + means)
+    assert (of_pair, of_last) == pytest.approx((np.mean(pair), last))
 
 
 def test_xor_regression_is_the_paper_s_data_rescaled():
@@ -140,3 +144,29 @@ FLAT = Regression(np.eye(2), np.zeros(2), np.zeros(2))
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_network_inside_the_true_subspace_makes_two_stage_the_oracle():
+    data = [
+        multi_index_sample(lambda t: np.cos(t[:, 0]), 1, 80, 3, seed=s)
+        for s in range(3)
+    ]
+    found = compare_subspaces(Shallow(np.ones(1), np.eye(3)[:1]), 1, *data, ridge=True)
+    assert found["tilt, network"] == 0 < found["tilt, moments"]
+    assert found["two-stage"] == pytest.approx(found["oracle"])
+
+
+def test_moments_learn_xor():
+    train, validation, test = (
+        xor_regression(1_000, 6, np.inf, seed=s) for s in range(3)
+    )
+    assert excess_risk(moment_ridge(train, validation, 2, points=100), test) < 0.5
+
+
+def test_the_search_finds_the_need_of_a_learner_with_a_known_curve():
+    def learner(train, validation):
+        # Its risk is 200/n.
+        return lambda x: np.sign(x[:, 0] * x[:, 1]) + (200 / len(train.x)) ** 0.5
+
+    needed = xor_samples_needed(learner, 4, np.inf, 0.5, seed=0)
+    assert needed == pytest.approx(400, rel=0.03)

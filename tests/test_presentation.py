@@ -3,7 +3,17 @@ import re
 import matplotlib
 import pytest
 
-from companion._book import by_scale, figures, markup, panels, progress, seeds, settings
+from companion._book import (
+    band,
+    bundle,
+    by_scale,
+    figures,
+    markup,
+    panels,
+    plus_minus,
+    seeds,
+    span,
+)
 from companion._book.sliders import Slider
 
 
@@ -54,12 +64,17 @@ def test_table_escapes_its_text():
     assert "<i>" not in markup.table(["<i>"], [["<i>"]])
 
 
-def test_a_built_page_gets_no_progress_bar(monkeypatch, capsys):
-    monkeypatch.setattr("companion._progress._DELAY_SECONDS", 0)
-    for static, shown in [("1", False), ("", True)]:
-        monkeypatch.setenv(settings.STATIC_VARIABLE, static)
-        assert list(progress([1, 2])) == [1, 2]
-        assert bool(capsys.readouterr().err) == shown
+def test_spreads_have_a_true_minus_sign():
+    assert span([[0.5, -1.25]], ".1f") == "−1.2 to 0.5"
+    assert plus_minus(-0.666, 0.031) == "−0.67 ± 0.03"
+
+
+def test_many_runs_make_one_entry_in_the_legend():
+    axes, runs = panels(), [[1, 8, 2], [4, 2, 2]]
+    bundle(axes, [1, 2, 3], runs, "o", label="each seed")
+    band(axes, [1, 2, 3], runs, colour="black", marker="o", label="their mean")
+    assert axes.get_legend_handles_labels()[1] == ["each seed", "their mean"]
+    assert axes.lines[-1].get_ydata() == pytest.approx([2, 4, 2])
 
 
 def test_settings_come_from_the_environment(monkeypatch):

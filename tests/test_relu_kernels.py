@@ -8,7 +8,6 @@ import torch
 from scipy.stats import ortho_group
 
 from companion import relu_nngp, relu_ntk
-from companion._depth.wide import finite_ntk
 
 REFERENCE = json.loads(
     (Path(__file__).parent / "data/neural-tangents.json").read_text()
@@ -83,13 +82,6 @@ def test_the_shape_of_the_tiles_changes_nothing(rows):
     np.testing.assert_allclose(
         relu_ntk(x, x[:rows], depth=2).T, gram[:rows], atol=1e-13
     )
-
-
-def test_matches_wide_networks():
-    x = np.random.default_rng(0).normal(size=(3, 2))
-    finite = np.array([finite_ntk(x, 200, 2, 0.7, seed=seed) for seed in range(60)])
-    error = finite.std(axis=0, ddof=1) / np.sqrt(len(finite))
-    assert np.all(abs(finite.mean(0) - relu_ntk(x, depth=2, bias_std=0.7)) < 5 * error)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import jupytext
 import pytest
 import yaml
 
@@ -59,6 +60,19 @@ def test_a_chapter_has_every_part(chapter):
         assert re.findall(r"^## (.+)", text, re.M) == SECTIONS
         assert text.count("= Claim(") == text.count(".conclude(") > 0
         assert "\nlisting(" in text
+
+
+@pytest.mark.parametrize("chapter", CHAPTERS)
+def test_a_chapter_leaves_long_computations_to_the_package(chapter):
+    cells = jupytext.read(ROOT / chapter).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    assert not [
+        node.name
+        for node in ast.parse(code).body
+        if isinstance(node, ast.FunctionDef | ast.ClassDef)
+        and not node.name.startswith("draw")
+        and node.end_lineno - node.lineno >= 12
+    ]
 
 
 def test_docstrings_name_chapters_that_exist():

@@ -4,7 +4,8 @@ import pytest
 
 from companion import relu_ntk
 from companion._depth.effective_dimension import power_law_dimension
-from companion._depth.spectra import gaussian_modes, line_spectrum, sphere_modes
+from companion._depth.line import line_spectrum
+from companion._depth.spectra import gaussian_modes, sphere_modes
 from companion._depth.targets import rough_link, single_index_sample
 from companion._depth.zonal import two_layer_eigenvalues
 

@@ -9,7 +9,9 @@ from companion._beyond.symmetry import (
     axis_classes,
     mirrored,
     neuron_nc1,
+    observed_floor,
     proof_chain,
+    random_neuron,
     symmetry_bound,
 )
 
@@ -140,3 +142,17 @@ def test_descent_ends_at_the_bound_with_the_layer_that_it_reports():
 def test_bad_input_is_refused(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_random_neuron_is_monotone_and_has_two_classes(seed):
+    response, sizes, labels = random_neuron(seed=seed)
+    assert np.all(np.diff(response(np.linspace(-9, 9, 500))) > 0)
+    assert sizes.shape == labels.shape and len(set(labels)) > 1
+
+
+@pytest.mark.parametrize("tau", [0.05, 0.25, 1])
+def test_the_observed_floor_is_under_the_aligned_layer_and_tight_at_low_noise(tau):
+    aligned = xor.population_nc1(xor.signal_directions(), tau, "observed")
+    assert 2 <= observed_floor(tau) <= aligned + 1e-12
+    assert (observed_floor(tau) == pytest.approx(aligned)) == (tau < 0.1)

@@ -6,9 +6,9 @@ from companion._beyond.two_metrics import (
     aligned_nc1_pinv,
     cluster_masses,
     measure,
-    snapshots,
 )
 from companion.xor._data import CENTRES
+from companion.xor._training import snapshots
 
 
 def by_quadrature(weights, tau):

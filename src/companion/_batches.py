@@ -161,7 +161,7 @@ def _batch(item: Any) -> Batch:
             "a generator such as ((b[0], b[1]) for b in loader) can convert them"
         )
     if isinstance(inputs, tuple | list) and not _holds_arrays(inputs):
-        inputs = _inputs._to_numpy(inputs, "data's inputs")
+        inputs = _inputs.to_numpy(inputs, "data's inputs")
     labels = labels.detach().cpu() if torch.is_tensor(labels) else labels
     # Python objects take more room, so plain arrays are converted batch by batch.
     plain = isinstance(labels, np.ndarray) or (
@@ -192,6 +192,6 @@ def _map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
         return getattr(value, "_make", type(value))(entries)  # a named tuple stays one
     if _is_array(value):
         return function(
-            value if torch.is_tensor(value) else _inputs._to_numpy(value, "data")
+            value if torch.is_tensor(value) else _inputs.to_numpy(value, "data")
         )
     return value

@@ -5,10 +5,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigvalsh
 
 from companion import _inputs
-from companion._gram import psd_values, symmetric_matrix
-
-# As for a matrix: a negative eigenvalue this small beside the largest is rounding.
-_ROUNDING = 1e-5
+from companion._gram import CLEARLY, psd_values, symmetric_matrix
 
 
 def effective_rank(a: ArrayLike) -> float:
@@ -23,7 +20,7 @@ def effective_rank(a: ArrayLike) -> float:
         >>> effective_rank([3, 3, 0]), round(effective_rank([[2, 1], [1, 2]]), 12)
         (2.0, 1.6)
     """
-    raw = _inputs._to_numpy(a, "a")
+    raw = _inputs.to_numpy(a, "a")
     if raw.ndim not in (1, 2) or raw.size == 0:
         raise ValueError(
             f"a must be eigenvalues or a square matrix, got shape {raw.shape}"
@@ -33,7 +30,7 @@ def effective_rank(a: ArrayLike) -> float:
         values, _ = psd_values(spectrum, "a")
     else:
         values = _inputs.real_array(raw, "a")
-    if values.min() < -_ROUNDING * np.abs(values).max():
+    if values.min() < -CLEARLY * np.abs(values).max():
         raise ValueError(f"a must hold no negative eigenvalue, got {values.min():.6g}")
     if values.max() == 0:
         raise ValueError("a is all zeros, so its effective rank is 0/0")

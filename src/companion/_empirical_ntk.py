@@ -70,7 +70,7 @@ def samples(value: Any, name: str) -> NDArray[Any]:
         raise ValueError(
             f"{name} must hold samples along its first axis, got shape {array.shape}"
         )
-    is_whole = _inputs._to_numpy(value, name).dtype.kind in "iu"
+    is_whole = _inputs.to_numpy(value, name).dtype.kind in "iu"
     return array.astype(np.int64) if is_whole else array
 
 

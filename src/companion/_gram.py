@@ -9,14 +9,14 @@ from companion import _inputs, _memory
 from companion._inputs import Array
 
 # Relative to the matrix's size. Rounding to float32 stays well under it.
-_CLEARLY = 1e-5
+CLEARLY = 1e-5
 # A matrix, its symmetric copy, its eigenvectors, and the eigensolver's workspace.
 _COPIES = 5
 
 
 def symmetric_matrix(value: Any, name: str) -> Array:
     """Return a square matrix that is symmetric up to rounding, made exactly so."""
-    raw = _inputs._to_numpy(value, name)
+    raw = _inputs.to_numpy(value, name)
     _memory.require(
         _COPIES * 8 * raw.size,
         f"decomposing {name}, of shape {raw.shape},",
@@ -29,7 +29,7 @@ def symmetric_matrix(value: Any, name: str) -> Array:
     if np.array_equal(matrix, mirror):
         return mirror
     gap = np.abs(matrix - mirror)
-    if gap.max() > _CLEARLY * np.abs(matrix).max():
+    if gap.max() > CLEARLY * np.abs(matrix).max():
         i, j = np.unravel_index(gap.argmax(), gap.shape)
         raise ValueError(
             f"{name} must be symmetric, but entry [{i}, {j}] is {matrix[i, j]:.6g} "
@@ -54,7 +54,7 @@ def psd_eigh(
 def psd_values(values: Array, name: str, scale: float = 0.0) -> tuple[Array, float]:
     """Check a matrix's rising eigenvalues; return them cleaned, and the cutoff."""
     scale = max(scale, float(np.abs(values).max()))
-    if values[0] < -_CLEARLY * scale:
+    if values[0] < -CLEARLY * scale:
         raise ValueError(
             f"{name} must be positive semidefinite, but its eigenvalues run from "
             f"{values[0]:.6g} to {values[-1]:.6g}"
@@ -63,3 +63,8 @@ def psd_values(values: Array, name: str, scale: float = 0.0) -> tuple[Array, flo
     rounding = max(len(values), 8) * np.finfo(float).eps * scale
     cutoff = float(max(rounding, -4 * values[0]))
     return np.where(values > cutoff, values, 0.0), cutoff
+
+
+def falling_eigenvalues(gram: Array) -> Array:
+    """The spectrum of a Gram matrix, or of each in a stack, cut off at zero."""
+    return np.asarray(np.maximum(np.linalg.eigvalsh(gram)[..., ::-1], 0))

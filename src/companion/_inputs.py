@@ -1,6 +1,5 @@
 """Turn a caller's arguments into checked values, or say what is wrong with them."""
 
-import math
 import numbers
 import sys
 import zlib
@@ -13,7 +12,7 @@ Array = NDArray[np.float64]
 Seed = int | np.random.Generator
 
 
-def _to_numpy(value: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
+def to_numpy(value: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
     # Nobody holds a tensor unless torch is loaded, so there is no need to import it.
     torch = sys.modules.get("torch")
     if torch is not None and isinstance(value, torch.Tensor):
@@ -21,7 +20,7 @@ def _to_numpy(value: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
         # NumPy has no bfloat16.
         value = (value.double() if value.is_floating_point() else value).numpy()
     elif torch is not None and isinstance(value, list | tuple):
-        value = [_to_numpy(v, name) if torch.is_tensor(v) else v for v in value]
+        value = [to_numpy(v, name) if torch.is_tensor(v) else v for v in value]
         value = [v[()] if isinstance(v, np.ndarray) else v for v in value]
     if np.ma.is_masked(value):
         raise ValueError(f"{name} has masked entries; drop or fill them first")
@@ -33,7 +32,7 @@ def _to_numpy(value: Any, name: str, dtype: type | None = None) -> NDArray[Any]:
 
 def real_array(value: Any, name: str) -> Array:
     """Return a NumPy, torch, pandas or list argument as finite float64 values."""
-    raw = _to_numpy(value, name)
+    raw = to_numpy(value, name)
     if raw.dtype.kind == "O":
         for entry in raw.flat:
             if not isinstance(entry, numbers.Real | np.bool_):
@@ -127,42 +126,3 @@ def generator(seed: Seed, purpose: str) -> np.random.Generator:
     if isinstance(seed, np.random.Generator):
         return seed
     return np.random.default_rng([zlib.crc32(purpose.encode()), count(seed, "seed", 0)])
-
-
-def class_indices(labels: Any, name: str) -> NDArray[np.intp]:
-    """Number the classes 0, 1, … in order of appearance, whatever they are called."""
-    # As objects, since NumPy would turn the list [1, "1"] into two equal strings.
-    raw = _to_numpy(labels, name, dtype=object)
-    if raw.ndim == 2 and raw.shape[1] == 1:
-        raw = raw[:, 0]
-    if raw.ndim != 1:
-        raise ValueError(
-            f"{name} must hold one class for each row, got shape {raw.shape}; "
-            "for one-hot labels, pass their argmax"
-        )
-    classes: dict[Any, int] = {}
-    try:
-        indices = np.array([classes.setdefault(v, len(classes)) for v in raw], np.intp)
-    except TypeError as error:
-        raise TypeError(f"{name} must hold class names: {error}") from None
-    for label, index in classes.items():
-        if _is_missing(label):
-            row = int(np.argmax(indices == index))
-            raise ValueError(f"{name} must name a class, got {label} at index {row}")
-    if len(classes) == len(raw) and any(_is_fraction(label) for label in classes):
-        raise ValueError(
-            f"{name} must name classes, got {len(raw)} distinct real numbers, "
-            "which look like regression targets"
-        )
-    return indices
-
-
-def _is_missing(label: Any) -> bool:
-    try:
-        return label is None or bool(label != label)
-    except TypeError:  # pandas.NA has no truth value
-        return True
-
-
-def _is_fraction(label: Any) -> bool:
-    return isinstance(label, float | np.floating) and math.modf(label)[0] != 0

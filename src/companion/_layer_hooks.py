@@ -14,6 +14,7 @@ from torch.nn.utils.parametrize import ParametrizationList
 
 from companion._batches import call
 from companion._borrow import borrowed
+from companion._model_inputs import require_values
 
 # Takes the name of the call, the module, and the module's output.
 Listener = Callable[[str, nn.Module, Any], None]
@@ -166,7 +167,5 @@ def _checked(model: Any) -> nn.Module:
         raise TypeError(
             f"model must be a torch.nn.Module that takes hooks, got a {kind}"
         )
-    for name, tensor in (*model.named_parameters(), *model.named_buffers()):
-        if nn.parameter.is_lazy(tensor) or tensor.is_meta:
-            raise ValueError(f"model's {name} has no values yet; initialise it first")
+    require_values(model)
     return model

@@ -9,14 +9,20 @@ from torch import Tensor, nn
 from companion import _inputs, _memory
 
 
+def require_values(model: nn.Module) -> None:
+    """Refuse a model that is lazy, or on the meta device."""
+    for name, tensor in (*model.named_parameters(), *model.named_buffers()):
+        if nn.parameter.is_lazy(tensor) or tensor.is_meta:
+            raise ValueError(f"model's {name} has no values yet; initialise it first")
+
+
 def trainable_model(model: Any) -> nn.Module:
     """Return a module that has real parameters to train."""
     if not isinstance(model, nn.Module):
         kind = type(model).__name__
         raise TypeError(f"model must be a torch.nn.Module, got a {kind}")
+    require_values(model)
     for name, parameter in model.named_parameters():
-        if isinstance(parameter, nn.UninitializedParameter) or parameter.is_meta:
-            raise ValueError(f"model's {name} has no values yet; initialise it first")
         if parameter.is_complex():
             raise TypeError(f"model's {name} must be real, got {parameter.dtype}")
     if not any(parameter.requires_grad for parameter in model.parameters()):

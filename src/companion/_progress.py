@@ -5,9 +5,17 @@ import warnings
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
+# The Sphinx extension sets this for the kernels that it starts.
+STATIC_VARIABLE = "COMPANION_STATIC_PAGE"
+
 _DELAY_SECONDS = 2.0
 
 T = TypeVar("T")
+
+
+def is_static_page() -> bool:
+    """Whether outputs go into a page that has no kernel behind it."""
+    return os.environ.get(STATIC_VARIABLE) == "1"
 
 
 def bar(
@@ -17,7 +25,7 @@ def bar(
     show: bool = True,
 ) -> Iterator[T]:
     """Yield the items of ``iterable``, with a bar once they have taken two seconds."""
-    if not show or os.environ.get("COMPANION_STATIC_PAGE") == "1":
+    if not show or is_static_page():
         yield from iterable
         return
     with warnings.catch_warnings():

@@ -121,6 +121,17 @@ def _recursion(
     return scale * cos, scale * ntk
 
 
+def input_pair(x1: ArrayLike, x2: ArrayLike | None) -> tuple[Array, Array]:
+    """Check a kernel's two sets of inputs. The second is the first by default."""
+    first = _inputs.real_matrix(x1, "x1", "(n, dim)")
+    second = first if x2 is None else _inputs.real_matrix(x2, "x2", "(m, dim)")
+    if second.shape[1] != first.shape[1]:
+        raise ValueError(
+            f"x2 must have the {first.shape[1]} columns of x1, got shape {second.shape}"
+        )
+    return first, second
+
+
 def _gram(
     x1: ArrayLike,
     x2: ArrayLike | None,
@@ -129,18 +140,13 @@ def _gram(
     bias_std: float,
     tangent: bool,
 ) -> Array:
-    first = _inputs.real_matrix(x1, "x1", "(n, dim)")
-    second = first if x2 is None else _inputs.real_matrix(x2, "x2", "(m, dim)")
-    if second.shape[1] != first.shape[1]:
-        raise ValueError(
-            f"x2 must have the {first.shape[1]} columns of x1, got shape {second.shape}"
-        )
+    first, second = input_pair(x1, x2)
     depth = _inputs.count(depth, "depth")
     weight = _inputs.positive(weight_std, "weight_std")
     bias = _inputs.non_negative(bias_std, "bias_std")
 
-    size1, units1 = _polar(first, weight, bias)
-    size2, units2 = _polar(second, weight, bias)
+    size1, units1 = polar(first, weight, bias)
+    size2, units2 = polar(second, weight, bias)
     shape = (len(first), len(second))
     _memory.require(
         8 * math.prod(shape), f"a kernel of shape {shape}", "pass fewer rows of x1"
@@ -148,7 +154,7 @@ def _gram(
     _blas.warm_up()
     gram = np.empty(shape)
     for rows, columns in _tiles(*shape, symmetric=x2 is None):
-        halves = _half_angles(units1[rows], units2[columns])
+        halves = half_angles(units1[rows], units2[columns])
         with np.errstate(over="ignore", invalid="ignore"):
             tile = _recursion(
                 size1[rows, None], size2[columns], halves, depth, weight, bias
@@ -174,14 +180,14 @@ def _tiles(n: int, m: int, symmetric: bool) -> Iterator[tuple[slice, slice]]:
             yield slice(top, top + height), slice(left, left + width)
 
 
-def _polar(x: Array, weight: float, bias: float) -> tuple[Array, Array]:
+def polar(x: Array, weight: float, bias: float) -> tuple[Array, Array]:
     """The length and direction of each input, with the bias as one more coordinate."""
     lifted = np.column_stack([x * (weight / x.shape[1] ** 0.5), np.full(len(x), bias)])
     size = np.hypot.reduce(lifted, axis=1)
     return size, lifted / np.where(size > 0, size, 1)[:, None]
 
 
-def _half_angles(units1: Array, units2: Array) -> tuple[Array, Array, Array]:
+def half_angles(units1: Array, units2: Array) -> tuple[Array, Array, Array]:
     """θ/2, its sine and its cosine: half of the chords from u to v and from u to −v."""
     haversine = np.clip(0.5 - 0.5 * units1 @ units2.T, 0, 1)
     half_sin, half_cos = np.sqrt(haversine), np.sqrt(1 - haversine)
@@ -195,7 +201,3 @@ def _half_angles(units1: Array, units2: Array) -> tuple[Array, Array, Array]:
             chord[i, j] = np.linalg.norm(units1[i] + sign * units2[j], axis=1) / 2
             half[i, j] = np.arctan2(half_sin[i, j], half_cos[i, j])
     return half, half_sin, half_cos
-
-
-def _angles(units1: Array, units2: Array) -> Array:
-    return 2 * _half_angles(units1, units2)[0]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from companion import _inputs, _memory
-from companion._gram import psd_eigh, symmetric_matrix
+from companion._gram import CLEARLY, psd_eigh, symmetric_matrix
 from companion._inputs import Array
 from companion._results import Result, text
 
@@ -161,7 +161,7 @@ def _eigh_without_constants(kernel: Array) -> tuple[Array, Array, float]:
 
     reflected = reflect(reflect(kernel).T)
     scale = abs(float(reflected[0, 0]))
-    if reflected[0, 0] < -1e-5 * np.abs(kernel).max():
+    if reflected[0, 0] < -CLEARLY * np.abs(kernel).max():
         raise ValueError("gram must be positive semidefinite, but its sum is negative")
     values, vectors, cutoff = psd_eigh(reflected[1:, 1:], "gram", scale)
     return values, reflect(np.pad(vectors, ((1, 0), (0, 0)))), cutoff

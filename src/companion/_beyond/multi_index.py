@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from companion import _inputs
-from companion._depth.targets import Regression, RoughLink
+from companion._depth.targets import Regression, RoughLink, labelled, random_inputs
 from companion._inputs import Array, Seed
 
 # The highest frequency along an axis, for each rank: over three times what a few
@@ -108,11 +108,7 @@ def multi_index_sample(
     seed: Seed,
 ) -> Regression:
     """Draw n samples of y = link(x₁, …, x_r) + noise, for standard Gaussian x."""
-    rank, n = _inputs.count(rank, "rank"), _inputs.count(n, "n")
+    dim = _inputs.count(dim, "dim", minimum=_inputs.count(rank, "rank"))
     rng = _inputs.generator(seed, "multi index")
-    x = rng.standard_normal((n, _inputs.count(dim, "dim", minimum=rank)))
-    target = _inputs.real_array(link(x[:, :rank].copy()), "link's result")
-    if target.shape != (n,):
-        raise ValueError(f"link must return shape ({n},), got {target.shape}")
-    noise = _inputs.non_negative(noise_std, "noise_std") * rng.standard_normal(n)
-    return Regression(x, target, target + noise)
+    x = random_inputs(n, dim, seed=rng)
+    return labelled(x, link(x[:, :rank].copy()), noise_std, rng)

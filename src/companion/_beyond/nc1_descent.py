@@ -11,6 +11,7 @@ from scipy.special import expit, ndtr
 from companion import _inputs
 from companion._collapse import nc1
 from companion._inputs import Array, Seed
+from companion._labels import class_indices
 
 # Each gives the activation's value and its slope.
 ACTIVATIONS: dict[str, Callable[[Array], tuple[Array, Array]]] = {
@@ -80,7 +81,7 @@ def descend_nc1(
     """
     points = _inputs.real_matrix(x, "x", "(n, dim)")
     nc1(points, labels)  # refuses labels that do not fit the rows
-    classes = _inputs.class_indices(labels, "labels")
+    classes = class_indices(labels, "labels")
     _inputs.one_of(activation, "activation", tuple(ACTIVATIONS))
     biases, steps = _inputs.flag(biases, "biases"), _inputs.count(steps, "steps")
     if len(widths) == 0:

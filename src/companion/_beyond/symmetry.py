@@ -7,12 +7,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from companion import _inputs
 from companion._inputs import Array, Seed
-from companion.xor import relu_moments
+from companion._labels import class_indices
+from companion.xor import aligned_nc1, flip_probability, relu_moments
 
 
 def _classes(labels: ArrayLike) -> tuple[NDArray[np.intp], Array]:
     """Each row's class, and each class's share of the rows."""
-    classes = _inputs.class_indices(labels, "labels")
+    classes = class_indices(labels, "labels")
     sizes = np.bincount(classes)
     if len(sizes) < 2:
         raise ValueError(f"labels must hold at least two classes, got {len(sizes)}")
@@ -58,6 +59,24 @@ def proof_chain(
             (1 - shares.min()) * within,
         ]
     )
+
+
+def random_neuron(
+    *, seed: Seed
+) -> tuple[Callable[[Array], Array], Array, NDArray[np.intp]]:
+    """Draw the arguments of :func:`proof_chain`, with heavy tails and uneven stairs."""
+    rng = _inputs.generator(seed, "monotone neuron")
+    others = rng.integers(rng.integers(2, 6), size=int(rng.integers(12)))
+    labels = np.append([0, 1], others)
+    sizes = rng.lognormal(rng.normal(size=5)[labels], rng.uniform())
+    edges, rises = rng.normal(scale=2, size=12), rng.exponential(size=12) ** 3
+    return lambda t: (t[:, None] > edges) @ rises + 0.01 * t, sizes, labels
+
+
+def observed_floor(tau: float) -> float:
+    """Return the floor under every bias-free layer on XOR, with observed labels."""
+    flips = 2 * flip_probability(tau) ** 0.5
+    return float(max(2, ((1 + aligned_nc1(tau)) ** -0.5 + flips) ** -2 - 1))
 
 
 def neuron_nc1(

@@ -1,7 +1,6 @@
 """The pseudo-inverse NC1 beside the trace ratio, on Gaussian XOR."""
 
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 from companion import _inputs, xor
 from companion._collapse_metrics import CollapseMetrics, collapse_metrics
 from companion._inputs import Array
-from companion.xor._closed_forms import _aligned_scatter
+from companion.xor._closed_forms import aligned_scatter
 from companion.xor._data import Sample, first_layer
 
 if TYPE_CHECKING:
@@ -27,7 +26,7 @@ def aligned_nc1_pinv(masses: ArrayLike, tau: float) -> float:
     plus, minus = (mass / mass.sum()).reshape(2, 2).T
     even, odd = np.sum((plus + minus) ** 2), np.sum((plus - minus) ** 2)
     from_noise = even * xor.pooled_nc1(tau) / 2
-    _, half_gap = _aligned_scatter(tau)
+    _, half_gap = aligned_scatter(tau)
     return float(from_noise + odd * (1 + tau**2) / (8 * half_gap**2))
 
 
@@ -42,22 +41,3 @@ def measure(network: "ReLUNetwork", data: Sample) -> CollapseMetrics:
     """Return the last hidden layer's metrics, with the output as its classifier."""
     features = network.features(data.x).detach().numpy()
     return collapse_metrics(features, data.clean, network.readout)
-
-
-def snapshots(
-    network: "ReLUNetwork", data: Sample, steps: Iterable[int], **settings: Any
-) -> Iterator["ReLUNetwork"]:
-    """Yield the network after each of a rising list of steps of ``xor.train``."""
-    done = 0
-    for step in steps:
-        more = _inputs.count(step, "steps", minimum=done) - done
-        network = xor.train(
-            network,
-            data.x,
-            data.observed,
-            steps=more,
-            record_every=more + 1,
-            **settings,
-        ).network
-        done = step
-        yield network

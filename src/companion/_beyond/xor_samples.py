@@ -6,9 +6,13 @@ from collections.abc import Callable
 import numpy as np
 
 from companion import _inputs
+from companion._depth.learners import Predictor, excess_risk
 from companion._depth.targets import Regression
 from companion._inputs import Seed
 from companion.xor._data import CENTRES
+
+# Maps a training and a validation sample to a fit.
+Learner = Callable[[Regression, Regression], Predictor]
 
 
 def xor_regression(n: int, dim: int, tau: float, *, seed: Seed) -> Regression:
@@ -46,3 +50,23 @@ def samples_needed(
         f"risk must cross the level {level} for some n from 2 to {most}, "
         f"but is {excess + level:.3g} at n = {n}"
     )
+
+
+def fit_xor(learner: Learner, n: int, dim: int, tau: float, *, seed: int) -> Predictor:
+    """Give a learner n samples to train on, and n others to validate on."""
+    rng = np.random.default_rng([seed, dim, n])
+    return learner(*(xor_regression(n, dim, tau, seed=rng) for _ in range(2)))
+
+
+def xor_samples_needed(
+    learner: Learner, dim: int, tau: float, level: float, *, seed: int
+) -> float:
+    """Return the n at which a learner's risk on 600 test points falls to ``level``."""
+    test = xor_regression(600, dim, tau, seed=seed)
+
+    def risk(n: int) -> float:
+        return excess_risk(fit_xor(learner, n, dim, tau, seed=seed), test)
+
+    # Where the search starts changes its cost, and not what it looks for.
+    start = 12 * dim if tau == math.inf else 25
+    return samples_needed(risk, level, start=start, most=20_000)

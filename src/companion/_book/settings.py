@@ -5,9 +5,6 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-# The Sphinx extension sets this for the kernels that it starts.
-STATIC_VARIABLE = "COMPANION_STATIC_PAGE"
-
 
 def scale() -> str:
     """Return ``"quick"`` or ``"paper"``."""
@@ -47,8 +44,3 @@ def seeds(number: int) -> range:
     if not 1 <= number <= block:
         raise ValueError(f"number must be from 1 to {block}, got {number}")
     return range(block * base_seed(), block * base_seed() + number)
-
-
-def is_static_page() -> bool:
-    """Whether outputs go into a page that has no kernel behind it."""
-    return os.environ.get(STATIC_VARIABLE) == "1"

@@ -11,7 +11,7 @@ from IPython.display import HTML, display
 
 from companion._book import markup
 from companion._book.figures import image_tag, render
-from companion._book.settings import is_static_page
+from companion._progress import is_static_page
 
 _DPI = 120
 

@@ -6,7 +6,9 @@ import textwrap
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 from IPython.display import HTML, Markdown, display
+from numpy.typing import ArrayLike
 
 from companion._book import markup
 
@@ -21,6 +23,16 @@ def table(
 ) -> None:
     """Show a table, with numbers rounded to ``digits`` significant digits."""
     display(HTML(markup.table(header, rows, digits)))
+
+
+def span(values: ArrayLike, spec: str = ".2g") -> str:
+    """The least and the greatest of some values, in the format ``spec``."""
+    return f"{np.min(values):{spec}} to {np.max(values):{spec}}".replace("-", "−")
+
+
+def plus_minus(value: float, spread: float, decimals: int = 2) -> str:
+    """A value and its spread. The chapter must say which kind of spread it is."""
+    return f"{value:.{decimals}f} ± {spread:.{decimals}f}".replace("-", "−")
 
 
 def listing(*functions: Callable[..., Any]) -> None:

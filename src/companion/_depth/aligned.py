@@ -1,14 +1,12 @@
 """What is left of a network, and of its kernel, after averaging over x⊥."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy.special import ndtr
 
 from companion import _inputs
-from companion._depth.shallow import Shallow, random_shallow, tangent_kernel
+from companion._depth.shallow import Shallow, tangent_kernel
 from companion._inputs import Array, Seed
-from companion._relu_kernels import layer_recursion
+from companion._relu_kernels import relu_ntk
 
 
 def conditional_mean(network: Shallow, t: Array) -> Array:
@@ -23,17 +21,6 @@ def conditional_mean(network: Shallow, t: Array) -> Array:
 def on_the_line(network: Shallow) -> Shallow:
     """The network in one dimension that keeps only each neuron's weight on x₁."""
     return Shallow(network.a, network.w[:, :1], network.b)
-
-
-def ideal_network(dim: int, width: int, *, biases: bool, seed: Seed) -> Shallow:
-    """An exactly aligned network whose other parameters are Gaussian.
-
-    Its tangent kernel is that of the paper's network with standard Gaussian parameters.
-    """
-    scale = _inputs.count(width, "width") ** -0.5
-    line = random_shallow(1, width, scale, biases=biases, seed=seed)
-    padding = ((0, 0), (0, _inputs.count(dim, "dim") - 1))
-    return Shallow(line.a, np.pad(line.w, padding), line.b)
 
 
 def half_line_weights(network: Shallow) -> tuple[float, float]:
@@ -52,50 +39,25 @@ def perpendicular_ratio(network: Shallow, x1: Array, x2: Array) -> float:
     return float(np.linalg.norm(dropped) / np.linalg.norm(kept))
 
 
-def _angle(t1: Array, t2: Array) -> Array:
-    """The angle between (t, 1) and (t′, 1)."""
-    return np.asarray(np.abs(np.arctan(t1)[:, None] - np.arctan(t2)))
+def averaged_kernel(
+    network: Shallow, t: Array, draws: int = 20, *, seed: Seed
+) -> Array:
+    """The tangent kernel on t × t, averaged over sampled x⊥ and x⊥′.
 
-
-def _gate_kernel(t1: Array, t2: Array) -> Array:
-    return 0.5 - _angle(t1, t2) / (2 * np.pi)
-
-
-def line_kernel(t1: Array, t2: Array) -> Array:
-    """The averaged kernel of the ideal network with biases, at infinite width."""
-    size1, size2 = np.hypot(t1, 1)[:, None], np.hypot(t2, 1)
-    return layer_recursion(size1, size2, _angle(t1, t2), 1, 1.0, 0.0)[1]
-
-
-def pointwise_kernel(x1: Array, x2: Array) -> Array:
-    """That network's whole tangent kernel, with the perpendicular term kept."""
-    t1, t2 = x1[:, 0], x2[:, 0]
-    return line_kernel(t1, t2) + _gate_kernel(t1, t2) * (x1[:, 1:] @ x2[:, 1:].T)
-
-
-@dataclass(frozen=True)
-class LineSpectra:
-    """Falling eigenvalues under N(0, 1), from a grid of ``nodes``.
-
-    Attributes:
-        line: Those of the averaged kernel.
-        gate: Those of the kernel that multiplies x⊥·x⊥′.
-        projector: Maps a function's values at the nodes to its coefficients in the
-            averaged kernel's eigenfunctions.
+    Each draw is paired with its negative, which cancels most of the sampling error.
     """
+    shape = 2, _inputs.count(draws, "draws"), network.w.shape[1] - 1
+    first, second = (
+        np.array([[along, *rest] for along in t for rest in [*side, *-side]])
+        for side in _inputs.generator(seed, "averaging").standard_normal(shape)
+    )
+    values = tangent_kernel(network, first, second)
+    return np.asarray(values.reshape(len(t), 2 * draws, len(t), -1).mean(axis=(1, 3)))
 
-    line: Array
-    gate: Array
-    nodes: Array
-    projector: Array
 
-
-def line_spectra(points: int = 800) -> LineSpectra:
-    """Diagonalise both kernels. About the first ``points``/8 modes are accurate."""
-    nodes = np.linspace(-5.5, 5.5, _inputs.count(points, "points", 8))
-    roots = np.exp(-(nodes**2) / 4)
-    roots /= np.linalg.norm(roots)
-    weights = np.outer(roots, roots)
-    line, vectors = np.linalg.eigh(weights * line_kernel(nodes, nodes))
-    gate = np.linalg.eigvalsh(weights * _gate_kernel(nodes, nodes))
-    return LineSpectra(line[::-1], gate[::-1], nodes, vectors.T[::-1] * roots)
+def distance_from_ntk(kernel: Array, t: Array) -> float:
+    """A kernel's relative distance on t × t from any multiple of Θ₁ plus a constant."""
+    values = np.ravel(kernel)
+    basis = np.column_stack([relu_ntk(t[:, None]).ravel(), np.ones(len(values))])
+    nearest = basis @ np.linalg.lstsq(basis, values)[0]
+    return float(np.linalg.norm(values - nearest) / np.linalg.norm(values))

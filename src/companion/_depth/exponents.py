@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from companion import _inputs
-from companion._inputs import Array, Seed
-from companion._noise_operator import NoiseOperator, noise_operator
+from companion._inputs import Array
 from companion._power_law import PowerLaw, fit_power_law
 
 
@@ -82,18 +81,3 @@ def fit_exponents(
 def _decay(j: ArrayLike, curves: Array) -> Exponent:
     fit = fit_power_law(j, curves)
     return Exponent(-fit.slope, fit.error, -fit.slopes, fit)
-
-
-def planted_operator(n: int, alpha: float, beta: float, *, seed: Seed) -> NoiseOperator:
-    """Measure M for a linear model built to have these exponents: a control.
-
-    Random rotations hide the planted basis, and Γ is sampled from 8n test points.
-    """
-    rng, j = (
-        _inputs.generator(seed, "planted"),
-        np.arange(1.0, _inputs.count(n, "n") + 1),
-    )
-    left, right = np.linalg.qr(rng.standard_normal((2, n, n)))[0]
-    train = left * j ** -_inputs.non_negative(alpha, "alpha")
-    test = rng.standard_normal((8 * n, n)) * j ** -_inputs.non_negative(beta, "beta")
-    return noise_operator(lambda a, b: a @ b.T, train @ right, test @ right)

@@ -1,14 +1,12 @@
 """A network's Jacobians, one layer at a time: by parameter, and by hidden state."""
 
-import copy
-
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
 from companion import _inputs
-from companion._depth.networks import Dense, Network
+from companion._depth.networks import Network
 from companion._inputs import Array
 
 
@@ -85,12 +83,9 @@ def state_jacobian(network: Network, x: ArrayLike) -> Array:
     return np.asarray(torch.autograd.grad(diagonal, copies)[0].numpy())
 
 
-def deepened(network: Network, extra: int) -> Network:
-    """Return a copy of a fully connected network with ``extra`` layers h ↦ (Ih)₊."""
-    deeper = copy.deepcopy(network)
-    width = deeper.readout.linear.in_features
-    for _ in range(_inputs.count(extra, "extra", 0)):
-        layer = Dense(width, width, 1.0, 0.0, np.random.default_rng(0))
-        layer.linear.weight = nn.Parameter(torch.eye(width).double() / layer.before)
-        deeper.blocks.append(nn.Sequential(layer, nn.ReLU()))
-    return deeper
+def stored_jacobian(network: nn.Module, x: ArrayLike) -> Array:
+    """Return every gradient, one sample at a time: slow, but it assumes nothing."""
+    points = torch.tensor(_inputs.real_matrix(x, "x", "(n, dim)"))
+    parameters = list(network.parameters())
+    rows = (torch.autograd.grad(network(point), parameters) for point in points)
+    return np.array([torch.cat([part.ravel() for part in row]).numpy() for row in rows])

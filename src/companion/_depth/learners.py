@@ -4,11 +4,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from companion._depth.aligned import line_kernel
-from companion._depth.shallow import Shallow, tangent_features
+from companion import _inputs
+from companion._depth.ideal import line_kernel
+from companion._depth.shallow import Shallow, random_shallow, tangent_features
+from companion._depth.shallow_training import train_shallow
 from companion._depth.targets import Regression
-from companion._inputs import Array
+from companion._inputs import Array, Seed
 from companion._relu_kernels import relu_ntk
 from companion._ridge import ridge_path
 
@@ -33,6 +36,27 @@ def best_network(networks: Sequence[Shallow], validation: Regression) -> Shallow
     """The network with the least error on the noisy validation labels."""
     predictions = np.array([network(validation.x) for network in networks])
     return networks[_least_error(predictions, validation)]
+
+
+def tuned_network(
+    train: Regression,
+    validation: Regression,
+    *,
+    width: int,
+    decays: ArrayLike,
+    steps: int,
+    biases: bool = True,
+    seed: Seed,
+) -> Shallow:
+    """Train from one start with each weight decay, and keep the best network.
+
+    The decays are in units of √(d/n), which is the size of the noise in a gradient.
+    """
+    size, dim = train.x.shape
+    start = random_shallow(dim, width, 0.3, biases=biases, seed=seed)
+    scaled = np.multiply(decays, np.sqrt(dim / size))
+    runs = train_shallow(start, train, scaled, steps=steps, seed=seed)
+    return best_network(runs, validation)
 
 
 def _ridge(
@@ -80,9 +104,17 @@ def line_ridge(
     return feature_ridge(features, train, validation)
 
 
-def learned_direction(network: Shallow, x: Array) -> Array:
-    """The unit vector along which f changes most, on average over ``x``."""
+def leading_directions(matrix: Array, rank: int) -> Array:
+    """The eigenvectors whose eigenvalues are largest in size, as rows."""
+    if _inputs.count(rank, "rank") > len(matrix):
+        raise ValueError(f"rank must be at most the dim, {len(matrix)}, got {rank}")
+    if not matrix.any():
+        raise ValueError("the function must vary to have a subspace, but is flat")
+    values, vectors = np.linalg.eigh(matrix)
+    return np.asarray(vectors[:, np.argsort(-np.abs(values))[:rank]].T)
+
+
+def learned_directions(network: Shallow, x: Array, rank: int) -> Array:
+    """The unit vectors along which f changes most, on average over ``x``."""
     slopes = ((network.inputs(x) > 0) * network.a) @ network.w
-    if not slopes.any():
-        raise ValueError("network must vary over x to have a direction, but is flat")
-    return np.asarray(np.linalg.eigh(slopes.T @ slopes)[1][:, -1])
+    return leading_directions(slopes.T @ slopes, rank)

@@ -5,7 +5,9 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.linalg import expm
 from scipy.special import binom, factorial, i0
+from scipy.stats import ortho_group
 
 from companion import _inputs
 from companion._inputs import Array, Seed
@@ -29,13 +31,42 @@ def gaussian_branches(depth: int, size: int, *, seed: Seed) -> Array:
     return rng.standard_normal(shape) / math.sqrt(size * depth)
 
 
+def exponential_distance(branches: ArrayLike) -> float:
+    """Return ‖Π(I + A_k) − exp ΣA_k‖_F²/size."""
+    stack = _stack(branches)
+    difference = skip_product(stack) - expm(stack.sum(axis=0))
+    return float(np.sum(difference**2) / len(difference))
+
+
 def exponential_gap(depth: int) -> float:
-    """The limit of E‖Π(I + A_k) − exp ΣA_k‖_F²/size for large Gaussian branches."""
-    k = np.arange(
-        min(_inputs.count(depth, "depth"), 20) + 1
-    )  # 1/20!² is below rounding
+    """The limit of that distance's mean, for large Gaussian branches."""
+    last = min(_inputs.count(depth, "depth"), 20)  # 1/20!² is below rounding
+    k = np.arange(last + 1)
     shared = np.sum(binom(depth, k) / float(depth) ** k / factorial(k))
     return float((1 + 1 / depth) ** depth - 2 * shared + i0(2))
+
+
+def _power_law(size: int, alpha: float) -> Array:
+    j = np.arange(1.0, _inputs.count(size, "size", 2) + 1)
+    return j ** -_inputs.non_negative(alpha, "alpha")
+
+
+def random_factors(
+    depth: int, alpha: float, size: int, *, matched: bool = False, seed: Seed
+) -> Array:
+    """Draw matrices with the singular values j^(−alpha), and random singular vectors.
+
+    If ``matched``, each one's output directions are the next one's input directions.
+    """
+    values, rng = _power_law(size, alpha), _inputs.generator(seed, "factors")
+    turns = ortho_group.rvs(size, _inputs.count(depth, "depth") + 1, rng)
+    return np.asarray(turns[1:] * values @ (turns[:-1].mT if matched else np.eye(size)))
+
+
+def cyclic_factors(depth: int, alpha: float, size: int) -> Array:
+    """Return diagonal matrices with those singular values, the first L in turn."""
+    top, rest = np.split(_power_law(size, alpha), [_inputs.count(depth, "depth")])
+    return np.array([np.diag([*np.roll(top, k), *rest]) for k in range(depth)])
 
 
 def product_bounds(depth: int, alpha: float, size: int) -> tuple[Array, Array]:

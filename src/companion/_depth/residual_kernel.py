@@ -5,23 +5,18 @@ from numpy.typing import ArrayLike
 
 from companion import _inputs
 from companion._inputs import Array
-from companion._relu_kernels import _angles, _polar
+from companion._relu_kernels import half_angles, input_pair, polar
 
 
 def residual_ntk(
     x1: ArrayLike, x2: ArrayLike, *, depth: int, bias_std: float = 0.0
 ) -> Array:
     """Return the (n, m) kernel of ``depth`` blocks h + W₂(W₁h)₊/√depth."""
-    first = _inputs.real_matrix(x1, "x1", "(n, dim)")
-    second = _inputs.real_matrix(x2, "x2", "(m, dim)")
-    if second.shape[1] != first.shape[1]:
-        raise ValueError(
-            f"x2 must have the {first.shape[1]} columns of x1, got shape {second.shape}"
-        )
+    first, second = input_pair(x1, x2)
     depth = _inputs.count(depth, "depth")
     bias = _inputs.non_negative(bias_std, "bias_std")
-    (size1, units1), (size2, units2) = (_polar(x, 1.0, bias) for x in (first, second))
-    return np.outer(size1, size2) * of_angle(_angles(units1, units2), depth)
+    (size1, units1), (size2, units2) = (polar(x, 1.0, bias) for x in (first, second))
+    return np.outer(size1, size2) * of_angle(2 * half_angles(units1, units2)[0], depth)
 
 
 def of_angle(angle: Array, depth: int) -> Array:

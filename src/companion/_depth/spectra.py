@@ -1,7 +1,7 @@
 """A single-index target in the eigenbasis of the two-layer NTK."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +25,7 @@ from companion._sphere import (
 class Modes:
     """Eigenvalues, how often each occurs, and the target's power in each eigenspace.
 
-    The last entry has the eigenvalue 0, and holds the power that no other one does.
+    An entry with the eigenvalue 0 holds any power that the kernel never learns.
     """
 
     eigenvalues: Array
@@ -124,35 +124,3 @@ def _radial_kernels(
         _, ntk = layer_recursion(size, other_sizes, lifted, 1, weight, bias)
         kernels[:, i, : i + 1] = zonals @ ntk.T
     return kernels
-
-
-@dataclass(frozen=True)
-class LineSpectrum:
-    """A kernel's eigenpairs under N(0, 1), in falling order.
-
-    Attributes:
-        nodes: The grid of inputs t.
-        mass: The probability of each node.
-        eigenvalues: Of shape (nodes,).
-        functions: Column j is eigenfunction j on the nodes, of mean square 1.
-    """
-
-    nodes: Array
-    mass: Array
-    eigenvalues: Array
-    functions: Array
-
-
-def line_spectrum(kernel: Callable[[Array], Array], points: int) -> LineSpectrum:
-    """Solve E[k(t, t′)·e(t′)] = λ·e(t) for a Gaussian t′, on an even grid over ±7.
-
-    ``kernel`` maps inputs of shape (n, 1) to their Gram matrix. With a kink on its
-    diagonal, eigenvalue j has a relative error of order (j/points)².
-    """
-    points = _inputs.count(points, "points", minimum=2)
-    nodes = 14 * ((np.arange(points) + 0.5) / points - 0.5)
-    mass = np.exp(-(nodes**2) / 2)
-    mass /= mass.sum()
-    root = np.sqrt(mass)
-    values, vectors = np.linalg.eigh(kernel(nodes[:, None]) * np.outer(root, root))
-    return LineSpectrum(nodes, mass, values[::-1], vectors[:, ::-1] / root[:, None])

@@ -15,7 +15,7 @@ from companion._depth import networks
 from companion._depth.interpolation import Interpolation, interpolate
 from companion._depth.layers import layer_grams
 from companion._depth.residual_kernel import residual_ntk
-from companion._depth.targets import rough_link, single_index_sample
+from companion._depth.targets import random_inputs, rough_link
 from companion._inputs import Array
 from companion._noise_operator import NoiseOperator, noise_operator
 from companion._relu_kernels import relu_ntk
@@ -58,7 +58,7 @@ def draw_inputs(
 ) -> tuple[Array, Array]:
     """Return n training inputs, and enough test inputs to resolve r_eff."""
     total = _inputs.count(n, "n") * (1 + TEST_POINTS_PER_SAMPLE)
-    x = single_index_sample(lambda t: t, total, dim, inputs=inputs, seed=seed).x
+    x = random_inputs(total, dim, inputs, seed=seed)
     return x[:n], x[n:]
 
 

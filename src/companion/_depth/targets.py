@@ -48,6 +48,29 @@ class Regression:
     y: Array
 
 
+def random_inputs(n: int, dim: int, inputs: str = "gaussian", *, seed: Seed) -> Array:
+    """Draw from N(0, I), or with ``"sphere"`` from the sphere of radius √dim.
+
+    In both, each coordinate has variance 1.
+    """
+    shape = _inputs.count(n, "n"), _inputs.count(dim, "dim")
+    x = _inputs.generator(seed, "single index").standard_normal(shape)
+    if _inputs.one_of(inputs, "inputs", ("gaussian", "sphere")) == "sphere":
+        x *= np.sqrt(dim) / np.linalg.norm(x, axis=1, keepdims=True)
+    return x
+
+
+def labelled(
+    x: Array, values: Array, noise_std: float, rng: np.random.Generator
+) -> Regression:
+    """Check a link's values at x, and add Gaussian noise to them."""
+    target = _inputs.real_array(values, "link's result")
+    if target.shape != (len(x),):
+        raise ValueError(f"link must return shape ({len(x)},), got {target.shape}")
+    noise = _inputs.non_negative(noise_std, "noise_std") * rng.standard_normal(len(x))
+    return Regression(x, target, target + noise)
+
+
 def single_index_sample(
     link: Callable[[Array], Array],
     n: int,
@@ -57,21 +80,11 @@ def single_index_sample(
     inputs: str = "gaussian",
     seed: Seed,
 ) -> Regression:
-    """Draw n samples of y = link(x₁) + noise.
+    """Draw n samples of y = link(x₁) + noise, with x from :func:`random_inputs`.
 
     The direction v is the first axis. That loses nothing as long as the learner treats
     all directions alike.
-
-    Args:
-        inputs: ``"gaussian"`` for N(0, I), or ``"sphere"`` for the sphere of radius
-            √dim, on which x₁ also has variance 1.
     """
     rng = _inputs.generator(seed, "single index")
-    x = rng.standard_normal((_inputs.count(n, "n"), _inputs.count(dim, "dim")))
-    if _inputs.one_of(inputs, "inputs", ("gaussian", "sphere")) == "sphere":
-        x *= np.sqrt(dim) / np.linalg.norm(x, axis=1, keepdims=True)
-    target = _inputs.real_array(link(x[:, 0].copy()), "link's result")
-    if target.shape != (n,):
-        raise ValueError(f"link must return shape ({n},), got {target.shape}")
-    noise = _inputs.non_negative(noise_std, "noise_std") * rng.standard_normal(n)
-    return Regression(x, target, target + noise)
+    x = random_inputs(n, dim, inputs, seed=rng)
+    return labelled(x, link(x[:, 0].copy()), noise_std, rng)

@@ -11,6 +11,7 @@ from sphinx.config import Config
 
 import companion
 from companion._book import settings
+from companion._progress import STATIC_VARIABLE
 
 _LIBRARIES = ("matplotlib", "numpy", "scipy", "sympy", "torch")
 
@@ -35,7 +36,7 @@ def _choose_cache(app: Sphinx, config: Config) -> None:
         if cache.name != current:
             shutil.rmtree(cache)
     config.nb_execution_cache_path = str(caches / current)
-    os.environ[settings.STATIC_VARIABLE] = "1"
+    os.environ[STATIC_VARIABLE] = "1"
 
 
 def register(app: Sphinx) -> None:

@@ -10,7 +10,7 @@ from companion.xor._moments import relu_moments
 _SIGNAL = math.sqrt(2)
 
 
-def _aligned_scatter(tau: float) -> tuple[float, float]:
+def aligned_scatter(tau: float) -> tuple[float, float]:
     """Return the within-class variance and half the class gap of one aligned neuron."""
     (on, off, B), (var_on, var_off, V_B) = relu_moments([_SIGNAL, -_SIGNAL, 0], tau)
     A = (on + off) / 2
@@ -27,7 +27,7 @@ def aligned_nc1(tau: float) -> float:
         >>> round(aligned_nc1(0.025), 6)
         2.059798
     """
-    within, half_gap = _aligned_scatter(noise_level(tau))
+    within, half_gap = aligned_scatter(noise_level(tau))
     return within / half_gap**2
 
 
@@ -46,7 +46,7 @@ def nc1_lower_bound(tau: float, epsilon: float, labels: str = "clean") -> float:
     labels = _inputs.one_of(labels, "labels", LABEL_KINDS)
 
     # Step 1: exact alignment.
-    within, half_gap = _aligned_scatter(tau)
+    within, half_gap = aligned_scatter(tau)
     # Step 2: tilt each neuron by at most ε.
     within -= (0.5 + 2 * tau / math.sqrt(math.pi)) * epsilon
     half_gap += epsilon / math.sqrt(2)

@@ -1,6 +1,6 @@
 """Full-batch gradient descent on the logistic loss."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ from scipy.special import expit
 from companion import _blas, _inputs
 from companion._collapse import nc1
 from companion._inputs import Array
+from companion.xor._data import Sample
 from companion.xor._networks import SHORTEST_FEATURE, ReLUNetwork, checked_network
 
 _Matrix = NDArray[np.floating[Any]]
@@ -99,6 +100,25 @@ def train(
 
     trained = ReLUNetwork(weights, network.normalise).to(network.readout.weight)
     return Run(trained, *(np.array(column) for column in zip(*records, strict=True)))
+
+
+def snapshots(
+    network: ReLUNetwork, data: Sample, steps: Iterable[int], **settings: Any
+) -> Iterator[ReLUNetwork]:
+    """Yield the network after each of a rising list of steps of :func:`train`."""
+    done = 0
+    for step in steps:
+        more = _inputs.count(step, "steps", minimum=done) - done
+        network = train(
+            network,
+            data.x,
+            data.observed,
+            steps=more,
+            record_every=more + 1,
+            **settings,
+        ).network
+        done = step
+        yield network
 
 
 def _working_copies(

@@ -1,14 +1,27 @@
-"""Measure the learning curve of kernel ridge regression."""
+"""Measure a kernel on a sample: its spectrum, and its learning curve."""
 
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from companion._depth.targets import Regression
-from companion._inputs import Array
+from companion._depth.targets import Regression, random_inputs
+from companion._gram import falling_eigenvalues
+from companion._inputs import Array, Seed
 from companion._ridge import ridge_path
 
 RIDGES = np.geomspace(1e-3, 1e3, 25)
+
+
+def sampled_spectrum(
+    kernel: Callable[[Array], Array],
+    n: int,
+    dim: int,
+    *,
+    inputs: str = "gaussian",
+    seed: Seed,
+) -> Array:
+    """Estimate a kernel's eigenvalues by those of K/n, on n random inputs."""
+    return falling_eigenvalues(kernel(random_inputs(n, dim, inputs, seed=seed)) / n)
 
 
 def learning_curve(

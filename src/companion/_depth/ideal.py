@@ -1,0 +1,62 @@
+"""The ideal aligned network, and its kernels at infinite width."""
+
+import numpy as np
+
+from companion import _inputs
+from companion._depth.line import LineSpectrum, line_spectrum
+from companion._depth.shallow import Shallow, random_shallow
+from companion._depth.spectra import Modes
+from companion._depth.targets import RoughLink
+from companion._inputs import Array, Seed
+from companion._relu_kernels import layer_recursion
+
+
+def ideal_network(dim: int, width: int, *, biases: bool, seed: Seed) -> Shallow:
+    """An exactly aligned network whose other parameters are Gaussian.
+
+    Its tangent kernel is that of the paper's network with standard Gaussian parameters.
+    """
+    scale = _inputs.count(width, "width") ** -0.5
+    line = random_shallow(1, width, scale, biases=biases, seed=seed)
+    padding = ((0, 0), (0, _inputs.count(dim, "dim") - 1))
+    return Shallow(line.a, np.pad(line.w, padding), line.b)
+
+
+def _angle(t1: Array, t2: Array) -> Array:
+    """The angle between (t, 1) and (t′, 1)."""
+    return np.asarray(np.abs(np.arctan(t1)[:, None] - np.arctan(t2)))
+
+
+def _gate_kernel(t1: Array, t2: Array) -> Array:
+    return 0.5 - _angle(t1, t2) / (2 * np.pi)
+
+
+def line_kernel(t1: Array, t2: Array) -> Array:
+    """The averaged kernel of the ideal network with biases, at infinite width."""
+    size1, size2 = np.hypot(t1, 1)[:, None], np.hypot(t2, 1)
+    return layer_recursion(size1, size2, _angle(t1, t2), 1, 1.0, 0.0)[1]
+
+
+def pointwise_kernel(x1: Array, x2: Array | None = None) -> Array:
+    """That network's whole tangent kernel, with the perpendicular term kept."""
+    x2 = x1 if x2 is None else x2
+    t1, t2 = x1[:, 0], x2[:, 0]
+    return line_kernel(t1, t2) + _gate_kernel(t1, t2) * (x1[:, 1:] @ x2[:, 1:].T)
+
+
+def ideal_spectra(points: int = 1_000) -> tuple[LineSpectrum, LineSpectrum]:
+    """Diagonalise the averaged kernel, and the one that multiplies x⊥·x⊥′."""
+    return (
+        line_spectrum(lambda t: line_kernel(t[:, 0], t[:, 0]), points),
+        line_spectrum(lambda t: _gate_kernel(t[:, 0], t[:, 0]), points),
+    )
+
+
+def pointwise_modes(
+    link: RoughLink, dim: int, line: LineSpectrum, gate: LineSpectrum
+) -> Modes:
+    """The first spectrum once, and the second dim − 1 times, with no target in it."""
+    copies = np.repeat([1.0, _inputs.count(dim, "dim") - 1], len(line.nodes))
+    values = np.concatenate([line.eigenvalues, gate.eigenvalues])
+    power = np.pad(line.coefficients(link(line.nodes)) ** 2, (0, len(gate.nodes)))
+    return Modes(values[copies > 0], copies[copies > 0], power[copies > 0])
