@@ -91,3 +91,12 @@ def test_text_is_escaped(claim, shown):
     conclude(claim, "<script>")
     assert all("<script>" not in html for html in shown)
     assert claims.records_in(shown[-1])[0]["summary"] == "<script>"
+
+
+@pytest.mark.parametrize("bound", [0, 0.01])
+def test_the_record_keeps_the_case_nearest_to_its_bound(claim, shown, bound):
+    claim.at_least("floor", [5, 0.02, 1], bound, atol=1e-9, why="")
+    claim.at_most("ceiling", [-5, -0.02, -1], bound, atol=1e-9, why="")
+    conclude(claim)
+    (record,) = claims.records_in(shown[-1])
+    assert [check["measured"] for check in record["checks"]] == [0.02, -0.02]

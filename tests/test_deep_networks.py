@@ -16,7 +16,7 @@ from companion._depth.counterexamples import (
 from companion._depth.interpolation import interpolate
 from companion._depth.layers import layer_grams, state_jacobian, stored_jacobian
 from companion._depth.linearisation import trained_over_linear
-from companion._depth.one_step import first_layer, one_step, teacher_share
+from companion._depth.one_step import first_layer, one_step, target_share
 from companion._depth.residual_kernel import residual_ntk
 
 X = np.random.default_rng(0).standard_normal((12, 4))
@@ -112,7 +112,7 @@ def test_the_trainer_says_when_it_cannot_interpolate():
 @pytest.mark.parametrize("architecture", survey.NETWORKS)
 def test_each_architecture_interpolates(architecture):
     run = survey.train(architecture, 6, 2, 16, width=16, seed=0)
-    assert run.fit.interpolates and run.fit.movement > 0
+    assert run.fit.interpolates and run.fit.steps > 0
     general = noise_operator(run.fit.network, run.x_train, run.x_test)
     assert run.operator().trace == pytest.approx(general.trace, rel=1e-8)
     assert general.rank == 16
@@ -124,7 +124,7 @@ def test_one_step_on_a_linear_link_adds_a_spike():
     stepped = one_step(start, x, x[:, 0], size=2)
     moved = first_layer(stepped) - first_layer(start)
     assert float(moved.norm() / first_layer(start).norm()) == pytest.approx(2)
-    assert teacher_share(stepped) == pytest.approx((1 / 4 + 4) / (1 + 4), abs=0.04)
+    assert target_share(stepped) == pytest.approx((1 / 4 + 4) / (1 + 4), abs=0.04)
 
 
 def test_the_stored_jacobian_gives_the_tangent_kernel():

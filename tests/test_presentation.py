@@ -60,12 +60,26 @@ def test_number_format(value, text):
     assert markup.number(value) == text
 
 
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("r_eff ≤ n^(2/3)", "r<sub>eff</sub> ≤ n<sup>2/3</sup>"),
+        ("n^(−2s/(2s+r)) (π^1.5)", "n<sup>−2s/(2s+r)</sup> (π<sup>1.5</sup>)"),
+        ("‖M‖_F², ϱ_j/σ_j", "‖M‖<sub>F</sub>², ϱ<sub>j</sub>/σ<sub>j</sub>"),
+        ("trace_ratio nc1_pinv x^(<b>)", "trace_ratio nc1_pinv x<sup>&lt;b&gt;</sup>"),
+    ],
+)
+def test_plain_formulas_are_typeset(text, html):
+    assert markup.typeset(text) == html
+
+
 def test_table_escapes_its_text():
     assert "<i>" not in markup.table(["<i>"], [["<i>"]])
 
 
 def test_spreads_have_a_true_minus_sign():
-    assert span([[0.5, -1.25]], ".1f") == "−1.2 to 0.5"
+    assert span([[0.5, -1.24]]) == "−1.2 to 0.5"
+    assert span([2.91e-5, 2.93e-5]) == "2.9e−5"
     assert plus_minus(-0.666, 0.031) == "−0.67 ± 0.03"
 
 

@@ -35,7 +35,7 @@ claim.conclude("holds", "a <b> c", evidence=["proof"])
 FRONT = """\
 # Front
 
-{verdict}`test/one`
+{verdict}`test/one` is about $x$, and $y$ too.
 
 ```{scoreboard}
 ```
@@ -89,6 +89,7 @@ def test_the_build_reports_what_ran_and_runs_again_when_it_must(tmp_path):
     for asset in re.findall(r'<script[^>]* src="([^"?]+)', page("one.html")):
         assert (site / asset).exists()
 
+    assert re.search(r'unbroken">.*\(x\\\)</span>,</span> and ', page("index.html"))
     assert 'data-erratum="test/one"' in page("index.html")
     assert sorted(log.read_text()) == ["x", "y"]
 

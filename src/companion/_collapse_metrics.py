@@ -50,7 +50,7 @@ class CollapseMetrics(Result):
             means agree.
         nc2_equinorm: The standard deviation of ‖m_c‖, with divisor C − 1, divided by
             the mean of ‖m_c‖.
-        nc2_equiangular: The mean over pairs of ``|cos(m_c, m_k) + 1/(C − 1)|``.
+        nc2_equiangular: The mean over pairs of |cos(m_c, m_k) + 1/(C − 1)|.
         nc3: ‖W/‖W‖ − M/‖M‖‖² in the Frobenius norm, where W is the classifier's weight
             and M has the rows m_c. It lies between 0 and 4.
         nc4: The share of samples for which the classifier does not choose the class
@@ -58,7 +58,7 @@ class CollapseMetrics(Result):
         rank: The rank of Σ_B, at most C − 1. A direction in which the means differ by
             no more than the features' rounding does not count.
         samples: The number of rows measured.
-        classes: C.
+        classes: The number of classes, C.
         width: The number of features.
         class_weights: ``"frequency"`` or ``"equal"``.
     """

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 import sys
+from collections import defaultdict
 from functools import cache
 from html import unescape
 from pathlib import Path
@@ -119,14 +120,17 @@ def test_internal_links_lead_somewhere(name):
             assert not anchor or f'id="{unquote(anchor)}"' in text_of(target), link
 
 
-@pytest.mark.parametrize(
-    "statement", ["Lemma 6", "Theorem 3", "Lemma 7.1", "Remark 5.2"]
-)
-def test_search_finds_a_statement_by_its_number(page, statement):
-    (expected,) = [claim["page"] for claim in claims() if claim["title"] == statement]
-    problems = visit(page, f"search.html?q={quote(statement)}")
-    assert expected in page.locator("ul.search li a").first.get_attribute("href")
-    assert not problems
+def test_search_finds_every_statement_by_its_number(page):
+    pages = defaultdict(set)
+    for claim in claims():
+        if statement := re.match(r"\w+ \d[\d.]*", claim["title"]):
+            pages[statement[0]].add(claim["page"])
+    assert len(pages["Theorem 3.1"]) == 2
+    for statement, expected in pages.items():
+        problems = visit(page, f"search.html?q={quote(statement)}")
+        first = page.locator("ul.search li a").first.get_attribute("href")
+        assert urlsplit(first).path in expected, statement
+        assert not problems
 
 
 @pytest.mark.parametrize("name", CHAPTERS)

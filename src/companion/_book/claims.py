@@ -176,7 +176,7 @@ class Claim:
         if relation == "=":
             nearness = excess / (slack + 1e-100)
         else:
-            nearness = (excess - slack) / (np.abs(got) + np.abs(want) + 1e-100)
+            nearness = (excess - slack) / np.where(want == 0, 1, np.abs(want))
         worst = np.argmax(nearness)
         measured, expected, allowed = (float(a.flat[worst]) for a in (got, want, slack))
         passed = bool(np.all(excess <= slack))
@@ -190,7 +190,7 @@ class Claim:
                 f"{self.id}: {name}: measured {measured:.10g}, needed {relation} "
                 f"{expected:.10g} to within {allowed:.3g} ({why}){ratio}"
             )
-        display(HTML(f'<p class="companion-tick">✓ {escape(name)}</p>'))
+        display(HTML(f'<p class="companion-tick">✓ {markup.typeset(name)}</p>'))
 
 
 def records_in(html: str) -> list[dict[str, Any]]:
@@ -210,14 +210,14 @@ def _report(record: dict[str, Any], checks: list[Check]) -> str:
     rows = [
         (
             markup.Safe(
-                f"✓ {escape(check.name)}"
+                f"✓ {markup.typeset(check.name)}"
                 + (f" <small>(worst of {check.cases:,})</small>" * (check.cases > 1))
             ),
             check.measured,
             markup.Safe(f"{check.relation}&nbsp;{markup.number(check.expected, 5)}"),
             markup.Safe(
                 f"{markup.number(check.tolerance, 2)} "
-                f"<small>({escape(check.reason)})</small>"
+                f"<small>({markup.typeset(check.reason)})</small>"
             ),
         )
         for check in checks
@@ -225,7 +225,8 @@ def _report(record: dict[str, Any], checks: list[Check]) -> str:
     return (
         f'<div class="companion-verdict" data-claim="{escape(json.dumps(record))}">'
         f"<p>{markup.badge(record['verdict'])} "
-        f"<strong>{escape(record['title'])}.</strong> {escape(record['summary'])}</p>"
+        f"<strong>{escape(record['title'])}.</strong> "
+        f"{markup.typeset(record['summary'])}</p>"
         + markup.table(("Check", "Measured", "Expected", "Tolerance"), rows, digits=5)
         + f"<p><small>Evidence: {', '.join(record['evidence'])}. Run at the "
         f"{record['scale']} scale, with seed {record['seed']}.</small></p></div>"

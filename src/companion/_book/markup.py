@@ -2,12 +2,24 @@
 
 import math
 import numbers
+import re
 from collections.abc import Iterable, Sequence
 from html import escape
+
+# A subscript follows a lone letter or a norm, so a name such as trace_ratio has none.
+_SUBSCRIPT = re.compile(r"((?<![^\W\d])[^\W\d_]|‖)_([A-Za-z]+)(?![A-Za-z_])")
+_POWER = re.compile(r"\^(?:\(((?:[^()]|\([^()]*\))*)\)|(\d+(?:\.\d+)?|[A-Za-z]+))")
 
 
 class Safe(str):
     """HTML that this package built, and that must not be escaped again."""
+
+
+def typeset(text: str) -> Safe:
+    """Escape plain text, lower the "eff" of r_eff, and raise the power of n^(2/3)."""
+    html = _SUBSCRIPT.sub(r"\1<sub>\2</sub>", escape(text))
+    html = _POWER.sub(lambda power: f"<sup>{power[1] or power[2]}</sup>", html)
+    return Safe(html.replace(" ± ", "&#8239;±&#8239;"))  # spaces that never break
 
 
 def number(value: float, digits: int = 4) -> str:
@@ -31,7 +43,7 @@ def _cell(value: object, digits: int) -> str:
         return f"<td>{value}</td>"
     if isinstance(value, numbers.Real):
         return f'<td class="number">{number(value, digits)}</td>'  # type: ignore[arg-type]
-    return f"<td>{escape(str(value))}</td>"
+    return f"<td>{typeset(str(value))}</td>"
 
 
 def table(
@@ -43,7 +55,7 @@ def table(
         if len(row) != len(header):
             raise ValueError(f"each row must have {len(header)} cells, got {len(row)}")
         body += "<tr>" + "".join(_cell(value, digits) for value in row) + "</tr>"
-    head = "".join(f'<th scope="col">{escape(name)}</th>' for name in header)
+    head = "".join(f'<th scope="col">{typeset(name)}</th>' for name in header)
     return Safe(
         '<div class="companion-table" tabindex="0"><table>'
         f"<thead><tr>{head}</tr></thead><tbody>{body}</tbody></table></div>"
@@ -60,5 +72,5 @@ def captioned(content: str, caption: str) -> Safe:
     """A figure element around HTML ``content``."""
     return Safe(
         f'<figure class="companion-figure">{content}'
-        f"<figcaption>{escape(caption)}</figcaption></figure>"
+        f"<figcaption>{typeset(caption)}</figcaption></figure>"
     )

@@ -25,14 +25,15 @@ def table(
     display(HTML(markup.table(header, rows, digits)))
 
 
-def span(values: ArrayLike, spec: str = ".2g") -> str:
-    """The least and the greatest of some values, in the format ``spec``."""
-    return f"{np.min(values):{spec}} to {np.max(values):{spec}}".replace("-", "−")
+def span(values: ArrayLike, digits: int = 2) -> str:
+    """The least and the greatest of some values, or one number if they round alike."""
+    ends = (markup.number(end, digits) for end in (np.min(values), np.max(values)))
+    return " to ".join(dict.fromkeys(ends))
 
 
 def plus_minus(value: float, spread: float, decimals: int = 2) -> str:
     """A value and its spread. The chapter must say which kind of spread it is."""
-    return f"{value:.{decimals}f} ± {spread:.{decimals}f}".replace("-", "−")
+    return f"{value:z.{decimals}f} ± {spread:.{decimals}f}".replace("-", "−")
 
 
 def listing(*functions: Callable[..., Any]) -> None:

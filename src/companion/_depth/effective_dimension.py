@@ -30,9 +30,8 @@ def power_law_dimension(decay: float, ridge: float) -> float:
 def asymptotic_dimension(decay: float, ridge: float) -> float:
     """Return the first two terms of that sum for a small ridge."""
     decay, ridge = _checked(decay, ridge)
-    return (
-        math.pow(ridge, -1 / decay) * math.pi / decay / math.sin(math.pi / decay) - 0.5
-    )
+    angle = math.pi / decay
+    return math.pow(ridge, -1 / decay) * angle / math.sin(angle) - 0.5
 
 
 def _checked(decay: float, ridge: float) -> tuple[float, float]:

@@ -39,7 +39,7 @@ class Exponent:
     fit: PowerLaw
 
     def __str__(self) -> str:
-        return f"{self.value:.2f} ± {self.error:.2f}".replace("-", "−")
+        return f"{self.value:z.2f} ± {self.error:.2f}".replace("-", "−")
 
 
 @dataclass(frozen=True)

@@ -38,7 +38,7 @@ def line_kernel(t1: Array, t2: Array) -> Array:
 
 
 def pointwise_kernel(x1: Array, x2: Array | None = None) -> Array:
-    """That network's whole tangent kernel, with the perpendicular term kept."""
+    """The ideal network's whole tangent kernel, with the perpendicular term kept."""
     x2 = x1 if x2 is None else x2
     t1, t2 = x1[:, 0], x2[:, 0]
     return line_kernel(t1, t2) + _gate_kernel(t1, t2) * (x1[:, 1:] @ x2[:, 1:].T)

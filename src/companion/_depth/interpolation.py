@@ -3,7 +3,6 @@
 import copy
 from dataclasses import dataclass
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -21,14 +20,12 @@ class Interpolation:
         misfit: The training error Σ(f − y)² over Σy².
         interpolates: Whether the misfit is within the tolerance.
         steps: How many steps were taken.
-        movement: The distance that the parameters moved, over their initial length.
     """
 
     network: nn.Module
     misfit: float
     interpolates: bool
     steps: int
-    movement: float
 
 
 def interpolate(
@@ -57,7 +54,6 @@ def interpolate(
     max_steps = _inputs.count(max_steps, "max_steps", 0)
     network = copy.deepcopy(network).double().eval()
     parameters = [p for p in network.parameters() if p.requires_grad]
-    start = nn.utils.parameters_to_vector(parameters).detach()
 
     def residuals() -> Tensor:
         output: Tensor = network(inputs)
@@ -84,13 +80,11 @@ def interpolate(
             damping *= (1 / 3, 1, 2)[min(halvings, 2)]
             steps += 1
 
-    moved = nn.utils.parameters_to_vector(parameters).detach() - start
     return Interpolation(
         network,
         misfit=_energy(residual) / _energy(labels),
         interpolates=_energy(residual) <= goal,
         steps=steps,
-        movement=float(moved.norm() / start.norm()) if start.any() else np.inf,
     )
 
 

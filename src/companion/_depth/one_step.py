@@ -27,12 +27,9 @@ def one_step(network: nn.Module, x: ArrayLike, y: ArrayLike, size: float) -> nn.
     gradients = torch.autograd.grad(loss, parameters)
     if not gradients[0].any():
         raise ValueError("the first layer's gradient is zero, so no step can move it")
+    size = _inputs.non_negative(size, "size")
     with torch.no_grad():
-        rate = (
-            _inputs.non_negative(size, "size")
-            * parameters[0].norm()
-            / gradients[0].norm()
-        )
+        rate = size * parameters[0].norm() / gradients[0].norm()
         for parameter, gradient in zip(parameters, gradients, strict=True):
             parameter.sub_(rate * gradient)
     return stepped
@@ -43,7 +40,7 @@ def first_layer(network: nn.Module) -> Tensor:
     return next(network.parameters()).detach()
 
 
-def teacher_share(network: nn.Module) -> float:
+def target_share(network: nn.Module) -> float:
     """The share of the first layer's squared weights that lies along the first axis."""
     squares = first_layer(network).square()
     return float(squares[:, 0].sum() / squares.sum())

@@ -13,7 +13,7 @@ class Shallow:
     """f(x) = Σ a_j·(w_j·x + b_j)₊, with a of shape (p,) and w of shape (p, dim).
 
     ``b`` is None where the biases are no parameters. The paper's factor p^(−1/2) is
-    absorbed into the weights, and the teacher's direction is the first axis.
+    absorbed into the weights, and the target's direction is the first axis.
     """
 
     a: Array
@@ -70,7 +70,7 @@ def random_shallow(
 
 
 def misalignment(network: Shallow) -> float:
-    """The share of Σ‖w_j‖² that lies off the teacher's direction."""
+    """The share of Σ‖w_j‖² that lies off the target's direction."""
     if not network.w.any():
         raise ValueError("network must have a weight that is not zero")
     return float(np.sum(network.w[:, 1:] ** 2) / np.sum(network.w**2))

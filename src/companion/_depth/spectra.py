@@ -63,7 +63,7 @@ def sphere_modes(link: RoughLink, dim: int, bias_std: float, max_degree: int) ->
     angles, weights = angle_rule(dim, math.ceil(highest + max(highest, max_degree)))
     target = link(math.sqrt(dim) * np.cos(angles))
     zonals = zonal_polynomials(np.cos(angles), dim, max_degree)
-    # √N·P is the one harmonic of unit norm that is symmetric about the teacher.
+    # √N·P is the one harmonic of unit norm that is symmetric about the first axis.
     overlaps = np.array([(weights * target) @ zonal for zonal in zonals])
     counts = spectrum.multiplicities
     total = float(weights @ target**2)

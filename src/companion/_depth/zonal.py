@@ -32,12 +32,8 @@ def two_layer_eigenvalues(dim: int, max_degree: int) -> Array:
     degree = np.arange(_inputs.count(max_degree, "max_degree", minimum=1) + 1)
     even = degree[::2]
     # The density of one coordinate at 0, times |P_l(0)|.
-    at_equator = (
-        np.exp(
-            gammaln(dim / 2) + gammaln((even + 1) / 2) - gammaln((even + dim - 1) / 2)
-        )
-        / np.pi
-    )
+    logs = gammaln(dim / 2) + gammaln((even + 1) / 2) - gammaln((even + dim - 1) / 2)
+    at_equator = np.exp(logs) / np.pi
     gap = (even - 1.0) * (even + dim - 1)
 
     eigenvalues = np.zeros(len(degree))

@@ -13,9 +13,20 @@ from companion._site import (
     records,
     reference,
     scoreboard,
+    typography,
 )
 
-_PARTS = (execution, parallel, pages, records, scoreboard, errata, claim_map, reference)
+_PARTS = (
+    execution,
+    parallel,
+    pages,
+    records,
+    scoreboard,
+    errata,
+    claim_map,
+    reference,
+    typography,
+)
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

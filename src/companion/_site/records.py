@@ -1,6 +1,7 @@
 """Gather the executed chapters' claims, for the pages and for ``claims.json``."""
 
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -47,7 +48,7 @@ def _harvest(app: Sphinx, doctree: nodes.document) -> None:
     ]
     app.env.metadata[app.env.docname][_CLAIMS] = found
     # The search ignores numbers, except in an index entry such as "Lemma 7.1".
-    names = [record["title"].partition(",")[0] for record in found]
+    names = [re.sub(r"(?<=\d)[, ].*", "", record["title"]) for record in found]
     doctree += addnodes.index(entries=[("single", n, "", "main", None) for n in names])
 
 

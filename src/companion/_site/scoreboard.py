@@ -40,7 +40,7 @@ def _fill(app: Sphinx, doctree: nodes.document, here: str) -> None:
                 ),
                 markup.badge(record["verdict"]),
                 markup.Safe(
-                    f"{escape(record['summary'])} <small>"
+                    f"{markup.typeset(record['summary'])} <small>"
                     f"{escape(', '.join(record['evidence']).capitalize())}; "
                     f"{len(record['checks'])}&nbsp;checks.</small>"
                 ),
@@ -48,7 +48,9 @@ def _fill(app: Sphinx, doctree: nodes.document, here: str) -> None:
             for page, record in claims
         ]
         run = claims[0][1]
-        html = markup.table(("Claim", "Verdict", "What we found"), rows) + (
+        table = markup.table(("Claim", "Verdict", "What we found"), rows)
+        html = (
+            f'<div class="companion-scoreboard">{table}</div>'
             f"<p><small>This build ran at the {run['scale']} scale, "
             f"with seed {run['seed']}.</small></p>"
         )
