@@ -70,3 +70,12 @@ def test_the_view_of_four_spikes_and_of_two():
     spikes = np.maximum(noisy.x @ xor.signal_directions().T, 0)
     assert gap_share(spikes, noisy) > 0.99
     assert gap_share(spikes[:, ::2] + spikes[:, 1::2], noisy) < 0.01
+
+
+def test_classes_that_are_single_points_have_a_view_but_no_share():
+    data = xor.sample(4, 2, 0.1, seed=0)
+    features = np.column_stack([data.clean > 0, data.clean < 0]).astype(float)
+    across, up = cluster_view(features, data)
+    assert across == pytest.approx(data.clean) and not up.any()
+    with pytest.raises(ValueError, match="each is one point"):
+        gap_share(features, data)

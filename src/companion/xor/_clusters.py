@@ -19,7 +19,10 @@ def _cluster_means(features: ArrayLike, data: Sample) -> tuple[Array, Array]:
 def gap_share(features: ArrayLike, data: Sample) -> float:
     """Return the share of Tr Σ_W that is the gap between a class's two clusters."""
     rows, means = _cluster_means(features, data)
-    return nc1(means[data.component], data.clean) / nc1(rows, data.clean)
+    scatter = nc1(rows, data.clean)
+    if scatter == 0:
+        raise ValueError("features must vary within a class, but each is one point")
+    return nc1(means[data.component], data.clean) / scatter
 
 
 def cluster_view(features: ArrayLike, data: Sample) -> tuple[Array, Array]:
@@ -31,7 +34,8 @@ def cluster_view(features: ArrayLike, data: Sample) -> tuple[Array, Array]:
     half_gap = (means[0] + means[1]) / 2
     unit = np.linalg.norm(half_gap)
     joins = means[[0, 2]] - means[[1, 3]]
-    joins /= np.linalg.norm(joins, axis=1, keepdims=True)
+    lengths = np.linalg.norm(joins, axis=1, keepdims=True)
+    joins /= np.where(lengths > 0, lengths, 1)  # merged clusters have no line between
     within = rows - np.outer(data.clean, half_gap)
     up = np.vecdot(within, joins[data.component // 2])
     return rows @ half_gap / unit**2, up / unit
