@@ -9,9 +9,7 @@ from companion._site import (
     claim_map,
     downloads,
     errata,
-    execution,
     pages,
-    parallel,
     pictures,
     plain_text,
     records,
@@ -20,10 +18,11 @@ from companion._site import (
     sources,
     typography,
 )
+from companion._site.running import cache, parallel
 
 _PARTS = (
     plain_text,
-    execution,
+    cache,
     parallel,
     pages,
     records,

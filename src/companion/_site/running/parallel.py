@@ -20,6 +20,7 @@ from sphinx.errors import ExtensionError
 from sphinx.util import logging
 from traitlets.config import Config
 
+from companion._site.running.kernels import ForkingKernelManager
 from companion.notebook import settings
 
 _LOG = logging.getLogger(__name__)
@@ -48,8 +49,12 @@ def _execute(notebook: NotebookNode, path: Path, timeout: int) -> float:
         sockets = {"transport": "ipc", "ip": f"{folder}/kernel"}
         config = Config(KernelManager=sockets if os.name == "posix" else {})
         NotebookClient(
-            notebook, timeout=timeout, record_timing=False, config=config
-        ).execute(cwd=str(path.parent), env=os.environ | _ONE_CORE)
+            notebook,
+            timeout=timeout,
+            record_timing=False,
+            config=config,
+            kernel_manager_class=ForkingKernelManager,
+        ).execute(cwd=str(path.parent))
     return time.perf_counter() - start
 
 
@@ -78,6 +83,7 @@ def _fill_cache(app: Sphinx, env: Any, pages: list[str]) -> None:
     order = sorted(notebooks, key=lambda path: -path.stat().st_size)
     failures = []
     pool = ThreadPoolExecutor(settings.workers(default=joblib.cpu_count()))
+    os.environ.update(_ONE_CORE)
     try:
         jobs = {pool.submit(_execute, notebooks[p], p, timeout): p for p in order}
         for done, job in enumerate(as_completed(jobs), 1):

@@ -1,0 +1,1 @@
+"""Execute the chapters: side by side, in forked kernels, and only when they must."""
