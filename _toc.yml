@@ -6,6 +6,16 @@ parts:
       - file: book/reading
       - file: book/course
       - file: book/notation
+  - caption: Labs
+    chapters:
+      - file: book/labs/index
+        title: Overview
+      - file: book/labs/xor
+        title: XOR
+      - file: book/labs/kernels
+        title: Kernels
+      - file: book/labs/rates
+        title: Rates
   - caption: Background
     chapters:
       - file: book/background/index

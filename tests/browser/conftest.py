@@ -1,14 +1,13 @@
-import shutil
-
 import pytest
 from playwright.sync_api import sync_playwright
+
+from tools import chromium
 
 
 @pytest.fixture(scope="session")
 def browser():
-    """The system's Chromium, or else the one from ``playwright install chromium``."""
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium.launch(playwright)
 
 
 @pytest.fixture

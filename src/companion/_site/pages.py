@@ -47,7 +47,9 @@ def _drop_thebe(
 def register(app: Sphinx) -> None:
     """Hook into the build."""
     app.add_css_file("companion.css")
+    app.add_css_file("paper.css", media="print", priority=900)
     app.add_js_file("companion.js")
+    app.add_js_file("fit.js")
     app.connect("config-inited", _configure)
     app.connect("html-page-context", _drop_thebe, priority=900)
     app.connect("build-finished", _copy_mathjax)
