@@ -1,20 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+NODE_READY := node_modules/.ready
 CHAPTERS = $(shell grep -l '^kernelspec:' book/*/*.md)
 # One process for each core, and so one thread for each process.
 SIDE_BY_SIDE = --numprocesses=$(or $(COMPANION_WORKERS),auto) --dist=worksteal
 ONE_THREAD := MKL_NUM_THREADS=1 OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 VECLIB_MAXIMUM_THREADS=1
 
-.PHONY: book test test-site what-ifs faults bench lab lint format clean
+.PHONY: book pdf test test-site what-ifs faults bench lab lint format clean
 
 book: $(READY)
 	$(BIN)/jupyter-book build . --warningiserror --nitpick --keep-going
 
+pdf: book
+	$(BIN)/python -m tools.pdf
+
 test: $(READY)
 	COMPANION_WORKERS=1 $(ONE_THREAD) $(BIN)/pytest --nbmake --nbmake-timeout=900 $(SIDE_BY_SIDE) --durations=10 book tests src
 
-test-site: book
+test-site: pdf
 	$(ONE_THREAD) $(BIN)/pytest $(SIDE_BY_SIDE) tests/browser
 
 what-ifs: $(READY)
@@ -32,7 +36,7 @@ lab: $(READY)
 	$(BIN)/jupyter lab --config=.jupyter/jupyter_lab_config.py $(LAB_OPTIONS)
 
 # ruff does not read MyST, so it gets each chapter as a notebook.
-lint: $(READY)
+lint: $(READY) $(NODE_READY)
 	rm -rf _build/lint
 	mkdir -p _build
 	cp -R book _build/lint
@@ -40,11 +44,13 @@ lint: $(READY)
 	$(BIN)/ruff check . _build/lint/*/*.ipynb
 	$(BIN)/ruff format --check . _build/lint/*/*.ipynb
 	$(BIN)/mypy
+	npm run --silent lint
 
-format: $(READY)
+format: $(READY) $(NODE_READY)
 	$(BIN)/ruff format .
 	$(BIN)/jupytext --quiet --pipe-fmt ipynb --pipe '$(BIN)/ruff check --quiet --fix-only --select I --stdin-filename chapter.ipynb -' --pipe '$(BIN)/ruff format --stdin-filename chapter.ipynb -' $(CHAPTERS)
 	$(BIN)/python -m tools.tidy
+	npm run --silent format
 
 clean:
 	rm -rf _build
@@ -54,4 +60,8 @@ $(READY): constraints.txt pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[book,browser,dask,lint,models,xarray]'
 	$(BIN)/python .ci/mend_torchvision.py
+	touch $@
+
+$(NODE_READY): package-lock.json
+	npm ci --no-audit --no-fund
 	touch $@

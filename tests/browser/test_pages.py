@@ -17,25 +17,13 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import CHAPTERS, PAGES, ROOT, SITE
+from tests.browser import CONTRAST, visit
 
 PROSE = """article => {
   const copy = article.cloneNode(true);
   copy.querySelectorAll('pre, code, mjx-container, script').forEach(e => e.remove());
   return copy.textContent;
 }"""
-# The WCAG contrast of an element's text against the nearest opaque background.
-CONTRAST = """elements => elements.map(element => {
-  const channels = colour => colour.match(/[\\d.]+/g).map(Number);
-  const light = colour => channels(colour).slice(0, 3)
-    .map(c => c <= 10 ? c / 3294 : (c / 269 + 0.0521) ** 2.4)
-    .reduce((sum, c, i) => sum + c * [0.2126, 0.7152, 0.0722][i], 0.05);
-  let under = element;
-  while (channels(getComputedStyle(under).backgroundColor)[3] === 0)
-    under = under.parentElement;
-  const ratio = light(getComputedStyle(element).color)
-    / light(getComputedStyle(under).backgroundColor);
-  return Math.max(ratio, 1 / ratio);
-})"""
 # A figure brings its own opaque ground, so its black lines show in the dark theme too.
 ON_WHITE = """images => images.every(image => {
   const canvas = new OffscreenCanvas(1, 1).getContext('2d');
@@ -50,7 +38,11 @@ CUT_OFF = """formulas => formulas.filter(formula => {
   const edge = element => element.getBoundingClientRect().right;
   return column && !formula.closest('table') && edge(formula) > edge(column) + 4;
 }).map(formula => formula.textContent)"""
-
+OFF_THE_PAPER = """parts => parts.filter(part => {
+  const box = part.closest('div.math mjx-container, .admonition, article');
+  const edge = element => element.getBoundingClientRect().right;
+  return edge(part) > edge(box) + 2;
+}).map(part => part.parentElement.textContent.slice(0, 80))"""
 
 RUN_EACH = """
 import glob, runpy
@@ -66,20 +58,6 @@ def text_of(path):
 
 def claims():
     return json.loads(text_of(SITE / "claims.json"))
-
-
-def visit(page, address):
-    """Open a page, and return the list that collects whatever goes wrong there."""
-    problems = []
-    page.route(
-        re.compile("^(?!file:|data:)"),
-        lambda route: (problems.append(route.request.url), route.abort()),
-    )
-    page.on("console", lambda m: m.type == "error" and problems.append(m.text))
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.goto(f"{SITE.as_uri()}/{address}")
-    page.evaluate("window.MathJax?.startup?.promise")
-    return problems
 
 
 def assert_sliders_move(page):
@@ -123,6 +101,12 @@ def test_a_page_in_the_browser(page, name):
     page.add_style_tag(content=".admonition > * {height: auto !important}")  # solutions
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
     assert not article.locator("span.math mjx-container").evaluate_all(CUT_OFF)
+
+    page.set_viewport_size({"width": 642, "height": 970})  # A4, within its margins
+    page.emulate_media(media="print")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    wide = article.locator("mjx-math, pre, table, img, svg, dt")
+    assert not wide.evaluate_all(OFF_THE_PAPER)
     assert not problems
 
 
@@ -233,5 +217,6 @@ def test_every_faulty_claim_is_in_the_errata():
 
 def test_the_site_is_light():
     sizes = {path: path.stat().st_size for path in SITE.rglob("*") if path.is_file()}
+    assert sizes.pop(SITE / "companion.pdf") < 50e6
     assert not [p for p, size in sizes.items() if p.suffix == ".html" and size > 2e6]
     assert sum(sizes.values()) < 60e6

@@ -1,5 +1,6 @@
 // A click on a figure enlarges it, and the sidebar opens at the current page.
 
+/** @param {HTMLImageElement} image */
 function enlarge(image) {
   const dialog = document.createElement("dialog");
   const close = Object.assign(document.createElement("button"), { textContent: "Close" });
@@ -13,7 +14,8 @@ function enlarge(image) {
 }
 
 addEventListener("DOMContentLoaded", () => {
-  for (const image of document.querySelectorAll(".companion-figure img")) {
+  for (const image of document.images) {
+    if (!image.closest(".companion-figure")) continue;
     image.tabIndex = 0;
     image.title = "Enlarge";
     image.addEventListener("click", () => enlarge(image));
@@ -28,7 +30,7 @@ addEventListener("DOMContentLoaded", () => {
 addEventListener("load", () => {
   const sidebar = document.querySelector(".bd-sidebar-primary");
   const current = sidebar?.querySelector("li.current > a");
-  if (!current) return;
+  if (!sidebar || !current) return;
   const offset = current.getBoundingClientRect().top - sidebar.getBoundingClientRect().top;
   if (offset < 0 || offset > sidebar.clientHeight - 60) {
     sidebar.scrollTop += offset - sidebar.clientHeight / 2;

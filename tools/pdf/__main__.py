@@ -1,0 +1,63 @@
+"""Write ``companion.pdf`` into the built site, and point the front page at it."""
+
+import json
+import tempfile
+from pathlib import Path
+
+import yaml
+from playwright.sync_api import sync_playwright
+
+import companion
+from tools import ROOT, chromium
+from tools.pdf import PDF, SITE
+from tools.pdf.binding import bind
+from tools.pdf.front import Parts, front_matter
+from tools.pdf.printing import print_html, print_page
+
+# Until there is a PDF, the front page's link leads to how to make one.
+_HOW_TO = 'href="reading.html#on-paper"'
+
+
+def _contents() -> dict[str, list[Path]]:
+    toc = yaml.safe_load((ROOT / "_toc.yml").read_text("utf-8"))
+    names = {"": [toc["root"]]} | {
+        part["caption"]: [entry["file"] for entry in part["chapters"]]
+        for part in toc["parts"]
+    }
+    return {part: [SITE / f"{name}.html" for name in names[part]] for part in names}
+
+
+def _edition() -> str:
+    run = json.loads((SITE / "claims.json").read_text("utf-8"))[0]
+    return (
+        f"Version {companion.__version__}, "
+        f"run at the {run['scale']} scale with seed {run['seed']}"
+    )
+
+
+def main() -> None:
+    contents = _contents()
+    paths = [path for part in contents.values() for path in part]
+    author = yaml.safe_load((ROOT / "_config.yml").read_text("utf-8"))["author"]
+    parts: Parts = []
+    with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
+        browser, number = chromium.launch(playwright), 1
+        for caption, part in contents.items():
+            parts.append((caption, []))
+            for path in part:
+                page = print_page(browser, path, number, paths)
+                print(f"{number:4} {page.title}", flush=True)
+                parts[-1][1].append(page)
+                number += len(page.pdf.pages)
+        html = front_matter(parts, author, _edition())
+        front = print_html(browser, html, Path(folder) / "front.html")
+    book = bind(front, parts)
+    book.add_metadata({"/Title": parts[0][1][0].title, "/Author": author})
+    book.write(PDF)
+    home = paths[0].read_text("utf-8")
+    paths[0].write_text(home.replace(_HOW_TO, f'href="../{PDF.name}"'), "utf-8")
+    print(f"Wrote {PDF}, of {len(book.pages)} pages")
+
+
+if __name__ == "__main__":
+    main()
