@@ -8,19 +8,20 @@ on:
 permissions:
   contents: read
 
+# One whole run at a time for each branch, or a slow build of an older commit could be
+# published over a newer one. A run on main is never cut off while it deploys.
+concurrency:
+  group: book-${{ github.ref }}
+  cancel-in-progress: ${{ github.event_name == 'pull_request' }}
+
 jobs:
   check:
     runs-on: ubuntu-latest
+    timeout-minutes: 60
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-          cache: pip
-          cache-dependency-path: constraints.txt
-      - run: make lint book test
-      - run: .venv/bin/playwright install --with-deps chromium
-      - run: make test-site
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
+      - run: make lint test test-site
 
   paper-scale:
     if: github.event_name == 'push'
@@ -28,23 +29,18 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 180
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
-        with:
-          python-version: "3.11"
-          cache: pip
-          cache-dependency-path: constraints.txt
-      - run: make book
+      - uses: actions/checkout@v7
+      - uses: ./.github/actions/set-up
+      - run: make pdf
         env:
           COMPANION_SCALE: paper
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v5
         with:
           path: _build/html
 
   publish:
     needs: paper-scale
     runs-on: ubuntu-latest
-    concurrency: pages
     permissions:
       pages: write
       id-token: write
@@ -53,4 +49,4 @@ jobs:
       url: ${{ steps.deployment.outputs.page_url }}
     steps:
       - id: deployment
-        uses: actions/deploy-pages@v4
+        uses: actions/deploy-pages@v5
