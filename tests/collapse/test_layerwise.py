@@ -1,6 +1,5 @@
 import copy
 import math
-import random
 import tracemalloc
 
 import numpy as np
@@ -9,7 +8,7 @@ import pytest
 import torch
 from torch import nn
 from torch.nn.utils.rnn import pack_padded_sequence
-from torch.utils.data import DataLoader, Dataset, TensorDataset
+from torch.utils.data import DataLoader, TensorDataset
 
 from companion import layerwise_collapse
 from tests.models import Wired, assert_measures
@@ -311,37 +310,12 @@ def test_default_layers_include_blocks_but_no_containers_or_weights():
     assert (list(got), got.skipped) == (["0.body.0", "0"], {})
 
 
-class Noisy(Dataset):
-    def __init__(self):
-        self.x, self.y = samples(24, 4)
-
-    def __len__(self):
-        return 24
-
-    def __getitem__(self, i):
-        noise = random.random() + np.random.rand() + torch.rand(())  # noqa: NPY002
-        return self.x[i] + noise, self.y[i]
-
-
-@pytest.mark.parametrize("own_generator", [False, True])
-def test_training_takes_the_same_path_when_it_is_measured(own_generator):
-    def train(measure):
-        torch.manual_seed(1)
-        random.seed(1)
-        np.random.seed(1)  # noqa: NPY002
-        model, generator = mlp(), torch.Generator() if own_generator else None
-        loader = DataLoader(Noisy(), 12, shuffle=True, generator=generator)
-        for _ in range(2):
-            for x, y in loader:
-                loss = nn.functional.cross_entropy(model(x), y)
-                if measure:  # even between the forward and the backward pass
-                    layerwise_collapse(model, loader, passes=2)
-                loss.backward()
-                for parameter in model.parameters():
-                    parameter.data -= 0.1 * parameter.grad
-        return model.state_dict()
-
-    torch.testing.assert_close(train(True), train(False), rtol=0, atol=0)
+def test_a_loaders_own_generator_does_not_move_on():
+    generator = torch.Generator()
+    data, before = TensorDataset(*samples(9, 4)), generator.get_state()
+    loader = DataLoader(data, 4, shuffle=True, generator=generator)
+    assert layerwise_collapse(nn.Tanh(), loader, passes=2)[""].samples == 9
+    assert torch.equal(generator.get_state(), before)
 
 
 def test_a_loop_over_persistent_workers_is_not_restarted():

@@ -133,6 +133,13 @@ def test_repeated_regression_targets_are_refused():
         nc1(np.arange(20), np.minimum(np.arange(20), 17) / 7)
 
 
+def test_a_stream_of_regression_targets_is_refused_before_its_end():
+    stream = iter([(torch.randn(50, 2), torch.rand(50)) for _ in range(3)])
+    with pytest.raises(ValueError, match="100 distinct real numbers in 100 rows"):
+        layerwise_collapse(nn.Identity(), stream)
+    assert len(list(stream)) == 1
+
+
 class Transposed(nn.Module):
     def __init__(self, linear):
         super().__init__()

@@ -55,8 +55,7 @@ def test_the_correction_finds_the_population_and_the_errors_its_spread(class_wei
 
 
 @pytest.mark.parametrize("debias", [False, True])
-@pytest.mark.parametrize("name", ["trace_ratio", "cdnv"])
-def test_the_error_is_that_of_leaving_each_row_out(name, debias):
+def test_the_error_is_that_of_leaving_each_row_out(debias):
     features, labels = draw([30] * 4, seed=1)
     options = {"debias": debias, "class_weights": "equal"}
     found = collapse_metrics(features, labels, **options)
@@ -64,9 +63,10 @@ def test_the_error_is_that_of_leaving_each_row_out(name, debias):
         collapse_metrics(np.delete(features, i, 0), np.delete(labels, i), **options)
         for i in range(len(labels))
     ]
-    values = np.reshape([getattr(one, name) for one in without], (4, 30))
-    expected = np.sqrt(29 * values.var(axis=1).sum())
-    assert getattr(found, f"{name}_error") == pytest.approx(expected, rel=0.02)
+    for name in "trace_ratio", "cdnv":
+        values = np.reshape([getattr(one, name) for one in without], (4, 30))
+        expected = np.sqrt(29 * values.var(axis=1).sum())
+        assert getattr(found, f"{name}_error") == pytest.approx(expected, rel=0.02)
 
 
 @pytest.mark.parametrize("class_weights", ["frequency", "equal"])

@@ -35,6 +35,15 @@ def test_a_nullable_frame_keeps_its_kind_of_number(name, kind):
     assert checked.to_numpy(FORMS[name], "x").dtype.kind == kind
 
 
+def test_one_narrow_column_makes_a_table_narrow():
+    wide = pd.DataFrame(np.ones((2, 200)))
+    for kind in "float32", "Float32", "float16":
+        table = wide.astype({100: kind})
+        assert checked.is_narrow(table) and checked.is_narrow(table[100])
+    assert checked.is_narrow(FORMS["bfloat16"])
+    assert not any(map(checked.is_narrow, [wide, wide[0], X, [1.0]]))
+
+
 def test_a_missing_value_is_located():
     with pytest.raises(TypeError, match=r"missing value at index \[1, 1\]"):
         checked.real_array(FORMS["Int64"].mask(FRAME == 3), "x")

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,8 +51,8 @@ def test_the_limit_is_what_the_tightest_cgroup_has_left(
 
 
 UNDER_ULIMIT = """
-import resource, sys, numpy as np
-from companion._common import memory
+import resource, sys, memory, numpy as np
+held = np.empty(2**27, np.uint8)
 mapped = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 cap = mapped + 2**27
 resource.setrlimit(getattr(resource, sys.argv[1]), (cap, cap))
@@ -68,7 +69,8 @@ except MemoryError:
 def test_the_limit_is_what_ulimit_has_left(kind, monkeypatch):
     monkeypatch.delenv("COMPANION_MEMORY_GIB", raising=False)
     command = [sys.executable, "-c", UNDER_ULIMIT, kind]
-    assert subprocess.check_output(command, text=True) == "tight\n"
+    folder = Path(memory.__file__).parent  # the whole package is slow to import
+    assert subprocess.check_output(command, text=True, cwd=folder) == "tight\n"
 
 
 HUGE = np.broadcast_to(1.0, (10**7, 10**7))

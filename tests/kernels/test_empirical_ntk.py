@@ -225,7 +225,7 @@ def state(model):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_it_is_autograds_gram_matrix_and_leaves_the_model_alone(name):
+def test_it_is_autograds_gram_matrix_and_leaves_the_model_alone(name, caplog):
     model, x = build(name)
     model(x.clone()).sum().backward()
     rows = jacobian(model, x)
@@ -233,15 +233,11 @@ def test_it_is_autograds_gram_matrix_and_leaves_the_model_alone(name):
     before, inputs = state(model), x.clone()
     assert_close(empirical_ntk(model, x, outputs="full"), expected)
     assert_close(empirical_ntk(model, x[:2], x), np.einsum("ijkk->ij", expected[:2]))
+    if name in VECTORISED:  # common models do not need a slow loop
+        assert route(caplog) == "batched" and "is dropped" not in caplog.text
     assert state(model) == before
     assert torch.equal(x, inputs)
     model(x).sum().backward()  # it still trains, in its own precision
-
-
-@pytest.mark.parametrize("name", VECTORISED)
-def test_common_models_do_not_need_a_slow_loop(name, caplog):
-    empirical_ntk(*build(name))
-    assert route(caplog) == "batched"
 
 
 def stored(model, x, monkeypatch):
@@ -303,11 +299,14 @@ def test_a_convolution_is_kept_in_factors_on_small_maps_alone(monkeypatch):
     assert found["1.weight"].forward.shape == (5, 4, 16 * 9)
 
 
-@pytest.mark.parametrize("name", ["mlp", "lstm", "padded tokens"])
-@pytest.mark.parametrize("budget", [1, 4000, 2**29])
-def test_chunks_change_nothing(name, budget, monkeypatch):
-    monkeypatch.setattr("companion._kernels.tiles._BUDGET", budget)
-    monkeypatch.setattr("companion._kernels.tiles._MOST_ROWS", 3)
+@pytest.mark.parametrize(
+    ("name", "held"), [("mlp", 2), ("mlp", 32), ("lstm", 32), ("padded tokens", 32)]
+)
+def test_chunks_change_nothing(name, held, monkeypatch):
+    """With room for two samples' gradients, the rest are computed again."""
+    monkeypatch.setattr(tiles, "_BUDGET", 1)
+    monkeypatch.setattr(tiles, "_FEWEST_HELD", held)
+    monkeypatch.setattr(tiles, "_MOST_ROWS", 3)
     model, x = build(name)
     rows = jacobian(model, x)
     expected = np.einsum("ikp,jlp->ijkl", rows, rows)

@@ -286,6 +286,15 @@ def test_an_adapter_that_merges_in_eval_mode_keeps_its_gradients(training):
     assert model[1].merged != training
 
 
+def test_a_merged_adapter_is_blamed_only_for_its_own_weights():
+    model = Wired(lambda m, x: m.a(x), a=nn.Linear(4, 2), a2=nn.Linear(4, 2))
+    model.a.merged, x = True, samples()
+    assert_close(empirical_ntk(model, x), plain_kernel(model, x))
+    model.a2.merged = True
+    with pytest.raises(ValueError, match="adapter 'a2' is merged"):
+        empirical_ntk(model, x)
+
+
 def test_an_eval_that_only_reads_the_device_costs_no_further_run():
     class Curious(nn.Linear):
         def train(self, mode=True):

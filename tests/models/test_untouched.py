@@ -101,34 +101,34 @@ def test_training_ends_with_the_same_weights_bit_for_bit(autocast):
 
 
 DISTRIBUTED = """
-import sys, torch, companion
+import sys, torch, torch._dynamo, companion
 from torch import distributed, nn
 
-rank, store = int(sys.argv[1]), distributed.FileStore(sys.argv[2], 2)
-distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
-inner = nn.Linear(2, 1)
-inner.register_buffer("broadcast", torch.zeros(1))
-wrapped = nn.parallel.DistributedDataParallel(inner)
-x = torch.arange(8.0).reshape(4, 2)
-for model in [inner, wrapped][: 2 - rank]:  # one rank alone measures the wrapper
-    assert (companion.empirical_ntk(model, x) == (x @ x.T + 1).numpy()).all()
-    companion.layerwise_collapse(model, (x, [0, 0, 1, 1]))
-wrapped(torch.full((1, 2), float(rank))).sum().backward()
-print(inner.weight.grad.tolist())
-distributed.destroy_process_group()
+def train(rank):
+    store = distributed.FileStore(sys.argv[1], 2)
+    distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
+    inner = nn.Linear(2, 1)
+    inner.register_buffer("broadcast", torch.zeros(1))
+    wrapped = nn.parallel.DistributedDataParallel(inner)
+    x = torch.arange(8.0).reshape(4, 2)
+    for model in [inner, wrapped][: 2 - rank]:  # one rank alone measures the wrapper
+        assert (companion.empirical_ntk(model, x) == (x @ x.T + 1).numpy()).all()
+        companion.layerwise_collapse(model, (x, [0, 0, 1, 1]))
+    wrapped(torch.full((1, 2), float(rank))).sum().backward()
+    print(inner.weight.grad.tolist())
+    distributed.destroy_process_group()
+
+# Forked, so that the ranks share the slow imports.
+torch.multiprocessing.start_processes(train, nprocs=2, start_method="fork")
 """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback device")
 def test_distributed_training_still_averages_its_gradients(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
-
-    def rank(number):
-        command = [sys.executable, "-c", DISTRIBUTED, number, tmp_path / "store"]
-        return subprocess.check_output(command, text=True, timeout=300).splitlines()[-1]
-
-    with ThreadPoolExecutor(2) as pool:
-        assert list(pool.map(rank, "01")) == ["[[0.5, 0.5]]"] * 2
+    command = [sys.executable, "-c", DISTRIBUTED, tmp_path / "store"]
+    printed = subprocess.check_output(command, text=True, timeout=300)
+    assert printed.count("[[0.5, 0.5]]") == 2
 
 
 def test_nothing_is_changed_even_while_the_model_runs():

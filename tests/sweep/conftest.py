@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from companion._sweep.workers import local
+
 
 @pytest.fixture(scope="session")
 def distributed():
@@ -28,9 +30,12 @@ def client(cluster):
 
 
 @pytest.fixture(params=["here", "local", "dask"])
-def workers(request):
+def workers(request, monkeypatch):
+    """Each kind with one process, in which every cell meets what the last one left."""
     if request.param == "dask":
         return request.getfixturevalue("client")
+    run = local.on_local_workers
+    monkeypatch.setattr(local, "on_local_workers", lambda *work: run(*work[:2], 1))
     return 1 if request.param == "here" else 2
 
 

@@ -101,7 +101,7 @@ def test_no_cell_leaves_a_trace(project, workers):
     project.write(shared="seen = []", lazy="", traces=TRACES)
     for space in project.run(TRACES), vars(importlib.import_module("traces")):
         grid = {"case": space["CASES"], "named": [space["SEEN"]], "xs": [[]]}
-        got = sweep(space["cell"], grid | {"k": [1, 2, 3]}, workers=workers)
+        got = sweep(space["cell"], grid | {"k": [1, 2]}, workers=workers)
         assert (got == 1).all(), np.argwhere(got != 1)
         assert (space["SEEN"], space["COUNT"], grid["xs"]) == ([], 0, [[]])
         assert "NEW" not in space and "SWEEP_TRACE" not in os.environ

@@ -24,7 +24,9 @@ def test_alignment_time_matches_the_flow(eta, epsilon, tau):
     assert 2 * np.sin(angle / 2) == pytest.approx(epsilon, rel=1e-6)
 
 
-def test_a_stiff_flow_stops_with_advice():
+def test_a_stiff_flow_stops_with_advice(monkeypatch):
+    monkeypatch.setattr("companion._common.numerics._MOST_EVALUATIONS", 2_000)
+    assert xor.angular_flow([1.0], [1], 0.3, [20]) == pytest.approx(0, abs=0.01)
     with pytest.raises(RuntimeError, match="more noise"):
         xor.angular_flow([1.0], [1], 1e-8, [20])
 

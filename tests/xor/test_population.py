@@ -4,62 +4,55 @@ import math
 import mpmath
 import numpy as np
 import pytest
-from scipy.stats import foldnorm, norm, ortho_group
+from scipy.special import ndtr
+from scipy.stats import foldnorm, ortho_group
 
 from companion import nc1, xor
 
 LABELS = ["clean", "observed"]
 CENTRES = list(itertools.product([1, -1], repeat=2))
+NODES, WEIGHTS = np.polynomial.legendre.leggauss(24)
 
 
 def panels(cuts):
-    nodes, weights = np.polynomial.legendre.leggauss(24)
     cuts = np.unique(cuts)
     half = np.diff(cuts)[:, None] / 2
-    return (cuts[:-1, None] + half * (nodes + 1)).ravel(), (half * weights).ravel()
+    return (cuts[:-1, None] + half * (NODES + 1)).ravel(), (half * WEIGHTS).ravel()
 
 
-def nc1_by_quadrature(weights, tau, labels):
-    """Integrate over the plane in polar coordinates, from NC1's definition."""
-    within = between = 0.0
-    for w in np.asarray(weights, dtype=float):
-        noise = tau * np.linalg.norm(w[2:])
-        kinks = (np.arctan2(w[1], w[0]) + np.array([0.5, 1.5]) * np.pi) % (2 * np.pi)
-        ladder = np.geomspace(1e-7, 0.1, 7)
-        near_kinks = (kinks[:, None] + np.r_[0, ladder, -ladder]).ravel() % (2 * np.pi)
-        moments = {1: np.zeros(2), -1: np.zeros(2)}
-        for z in CENTRES:
-            peak = (np.arctan2(z[1], z[0]) + tau * np.linspace(-8, 8, 9)) % (2 * np.pi)
-            angle, da = panels(np.r_[np.linspace(0, 2 * np.pi, 17), near_kinks, peak])
-            reach = np.maximum(2**0.5 + tau * np.linspace(-9, 9, 7), 0)
-            radius, dr = panels(
-                np.r_[reach, np.clip(reach[-1] * ladder, *reach[[0, -1]])]
-            )
-            x1, x2 = np.outer(np.cos(angle), radius), np.outer(np.sin(angle), radius)
-            mass = np.exp(-((x1 - z[0]) ** 2 + (x2 - z[1]) ** 2) / (2 * tau**2))
-            mass *= np.outer(da, radius * dr) / (2 * np.pi * tau**2) / 2
-            t = w[0] * x1 + w[1] * x2
-            on = norm.cdf(t / noise) if noise else t > 0
-            bump = noise * norm.pdf(t / noise) if noise else 0
-            first, second = t * on + bump, (t**2 + noise**2) * on + t * bump
-            y = np.sign(x1 * x2) if labels == "observed" else z[0] * z[1]
-            for k in moments:
-                moments[k] += [np.sum(mass * m * (y == k)) for m in (first, second)]
-        within += sum(second - first**2 for first, second in moments.values()) / 2
-        between += (moments[1][0] - moments[-1][0]) ** 2 / 4
-    return within / between
+def nc1_by_quadrature(w, tau):
+    """One neuron's NC1 for each kind of label, by integrating in polar coordinates."""
+    noise = tau * np.linalg.norm(w[2:])
+    kinks = (np.arctan2(w[1], w[0]) + np.array([0.5, 1.5]) * np.pi) % (2 * np.pi)
+    ladder = np.geomspace(1e-7, 0.1, 7)
+    near_kinks = (kinks[:, None] + np.r_[0, ladder, -ladder]).ravel() % (2 * np.pi)
+    reach = np.maximum(2**0.5 + tau * np.linspace(-9, 9, 7), 0)
+    radius, dr = panels(np.r_[reach, np.clip(reach[-1] * ladder, *reach[[0, -1]])])
+    moments = np.zeros((2, 2, 2))  # by order, kind of label and class
+    for z in CENTRES:
+        peak = (np.arctan2(z[1], z[0]) + tau * np.linspace(-8, 8, 9)) % (2 * np.pi)
+        angle, da = panels(np.r_[np.linspace(0, 2 * np.pi, 17), near_kinks, peak])
+        x1, x2 = np.outer(np.cos(angle), radius), np.outer(np.sin(angle), radius)
+        mass = np.exp(-((x1 - z[0]) ** 2 + (x2 - z[1]) ** 2) / (2 * tau**2))
+        mass *= np.outer(da, radius * dr) / (2 * np.pi * tau**2) / 2
+        t = w[0] * x1 + w[1] * x2
+        on = ndtr(t / noise) if noise else t > 0
+        bump = noise and noise * np.exp(-((t / noise) ** 2) / 2) / np.sqrt(2 * np.pi)
+        powers = t * on + bump, (t**2 + noise**2) * on + t * bump
+        by_ray = np.array([np.sum(mass * power, axis=1) for power in powers])
+        labels = np.full_like(angle, z[0] * z[1]), np.sign(np.sin(2 * angle))
+        moments += np.inner(by_ray, [[y == 1, y == -1] for y in labels])
+    first, second = moments
+    return np.mean(second - first**2, axis=1) / np.var(first, axis=1)
 
 
-@pytest.mark.parametrize("labels", LABELS)
 @pytest.mark.parametrize("tau", [1e-3, 0.0999, 0.1, 0.2, 0.3, 1.0, 5.0])
 @pytest.mark.parametrize(
     "neuron", [[1, 1], [0.3, -1.2, 0.7], [1, 0.02], [-1, 0.4, 1e-3], [0.1, 0.2, 3]]
 )
-def test_matches_quadrature_over_the_plane(neuron, tau, labels):
-    expected = nc1_by_quadrature([neuron], tau, labels)
-    assert xor.population_nc1([neuron], tau, labels) == pytest.approx(
-        expected, rel=1e-9
-    )
+def test_matches_quadrature_over_the_plane(neuron, tau):
+    found = [xor.population_nc1([neuron], tau, labels) for labels in LABELS]
+    assert found == pytest.approx(nc1_by_quadrature(neuron, tau), rel=1e-9)
 
 
 @pytest.mark.parametrize("tau", [1e-3, 0.3, 5.0])

@@ -190,8 +190,7 @@ def layerwise_collapse(
     from companion._models.sources import LabelledBatches
 
     options = Options.of(class_weights, debias, min_count)
-    if checked.count(passes, "passes") > 2:
-        raise ValueError(f"passes must be 1 or 2, got {passes}")
+    passes = checked.count(passes, "passes", maximum=2)
     if mask is not None and not callable(mask):
         kind = type(mask).__name__
         raise TypeError(f"mask must be a function of a batch's inputs, got a {kind}")

@@ -195,17 +195,12 @@ def collapse_metrics(
         classifier = linear_classifier(classifier, classes.names, blocks.width, order)
     moments, quorum = ClassMoments(blocks.width), Quorum(options.min_count)
     blocks.feed(quorum.first_pass(moments.add))
-    geometry = Geometry(moments, quorum, options, classifier, _epsilon(features))
+    epsilon = np.finfo(np.float32 if checked.is_narrow(features) else np.float64).eps
+    geometry = Geometry(moments, quorum, options, classifier, float(epsilon))
     blocks.feed(quorum.second_pass(geometry.revisit))
     if debias is None:
         warn_of_bias({"these features": geometry.both_ratios()})
     return geometry.metrics()
-
-
-def _epsilon(features: Any) -> float:
-    kinds = str(getattr(features, "dtype", getattr(features, "dtypes", "")))
-    single = "float32" in kinds or "float16" in kinds
-    return float(np.finfo(np.float32 if single else np.float64).eps)
 
 
 @dataclass(frozen=True)

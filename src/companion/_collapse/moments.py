@@ -13,6 +13,9 @@ from companion._common import checked, memory
 from companion._common.checked import Array
 from companion._common.labels import IGNORED, Classes, Indices, require_aligned
 
+# Takes in some rows and their classes.
+Sink = Callable[[Array, Indices], None]
+
 CLASS_WEIGHTS = ("frequency", "equal")
 
 _ENTRIES_PER_BLOCK = 2**18
@@ -202,7 +205,7 @@ class LabelledRows:
         self.width = self._rows.shape[1]
         self._block = max(64, _ENTRIES_PER_BLOCK // max(self.width, len(classes.names)))
 
-    def feed(self, sink: Callable[[Array, Indices], None]) -> None:
+    def feed(self, sink: Sink) -> None:
         """Hand over each block of rows, with their classes."""
         kept = np.flatnonzero(self._classes != IGNORED)
         for start in range(0, len(kept), self._block):

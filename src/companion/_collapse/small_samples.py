@@ -2,15 +2,13 @@
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 
+from companion._collapse.moments import Sink
 from companion._common import memory
 from companion._common.checked import Array
 from companion._common.labels import Indices
-
-Sink = Callable[[Array, Indices], None]
 
 # A smaller bias changes no reading of a metric that is compared by factors.
 _LARGE_BIAS = 1.25

@@ -80,10 +80,8 @@ class Survey:
 
         moments = _allocated(roster, scatter=self.passes == 1)
         quorums = {name: Quorum(self.options.min_count) for name in moments}
-        stream.read(
-            chain([first], batches),
-            lambda name: quorums[name].first_pass(moments[name].add),
-        )
+        sinks = {name: quorums[name].first_pass(moments[name].add) for name in moments}
+        stream.read(chain([first], batches), sinks)
         targets.require_classes()
         shapes = {}
         for name in list(roster.readers):
@@ -93,12 +91,8 @@ class Survey:
                 )
         if self.passes == 2:
             generators.restore()
-            again = self.data.read(generators)
-            stream.read(
-                again,
-                lambda name: quorums[name].second_pass(shapes[name].revisit),
-                len(self.classes.names),
-            )
+            sinks = {n: quorums[n].second_pass(shapes[n].revisit) for n in shapes}
+            stream.read(self.data.read(generators), sinks, len(self.classes.names))
             for name in roster.readers:
                 _require_same_samples(name, shapes[name], moments[name])
 

@@ -2,8 +2,10 @@
 
 import math
 import numbers
+import re
 import sys
 import zlib
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Any
 
@@ -59,6 +61,13 @@ def _require_room(shape: tuple[int, ...], name: str, each: int = 8) -> None:
         f"reading {name}, of shape {tuple(shape)},",
         "pass less of it",
     )
+
+
+def is_narrow(value: Any) -> bool:
+    """Whether an array, or a column of a table, is in single or half precision."""
+    kinds = getattr(value, "dtypes", getattr(value, "dtype", None))
+    names = str(set(kinds) if isinstance(kinds, Iterable) else kinds)
+    return bool(re.search("float(16|32)", names, re.IGNORECASE))
 
 
 def real_array(value: Any, name: str) -> Array:

@@ -1,6 +1,5 @@
 """Check a Gram matrix, and split its spectrum into signal and rounding."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -44,8 +43,7 @@ def stored_rounding(value: Any, matrix: Array) -> float:
 
     It is 0 for float64, whose rounding the eigensolver's own exceeds.
     """
-    dtypes = getattr(value, "dtypes", [getattr(value, "dtype", None)])
-    if not re.search("float(16|32)", str(set(dtypes)), re.IGNORECASE):
+    if not checked.is_narrow(value):
         return 0.0
     # This is for a few null directions that all happen to round upwards. Many, or
     # the errors of half precision, show as a negative eigenvalue. The shortest row

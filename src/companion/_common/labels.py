@@ -40,6 +40,14 @@ def require_aligned(rows: Any, labels: Any, name: str) -> None:
 
 def class_indices(labels: Any, name: str) -> Indices:
     """Number the classes 0, 1, … in order of appearance, whatever they are called."""
+    indices, names = _numbered(labels, name)
+    if len(names) == len(indices):
+        _refuse_fractions(names, len(indices), name)
+    return indices
+
+
+def _numbered(labels: Any, name: str) -> tuple[Indices, list[Any]]:
+    """Each row's number, and the label that each number stands for."""
     raw = label_array(labels, name)
     if raw.ndim == 2 and raw.shape[1] == 1:
         raw = raw[:, 0]
@@ -57,12 +65,7 @@ def class_indices(labels: Any, name: str) -> Indices:
         if _is_missing(label):
             row = int(np.argmax(indices == index))
             raise ValueError(f"{name} must name a class, got {label} at index {row}")
-    if len(classes) == len(raw) and any(_is_fraction(label) for label in classes):
-        raise ValueError(
-            f"{name} must name classes, got {len(raw)} distinct real numbers, "
-            "which look like regression targets"
-        )
-    return indices
+    return indices, list(classes)
 
 
 def _is_missing(label: Any) -> bool:
@@ -72,8 +75,13 @@ def _is_missing(label: Any) -> bool:
         return True
 
 
-def _is_fraction(label: Any) -> bool:
-    return isinstance(label, float | np.floating) and math.modf(label)[0] != 0
+def _refuse_fractions(names: list[Any], rows: int, name: str) -> None:
+    """Of labels that seldom repeat, only words and whole numbers name classes."""
+    if any(isinstance(v, float | np.floating) and math.modf(v)[0] for v in names):
+        raise ValueError(
+            f"{name} must name classes, got {len(names)} distinct real numbers in "
+            f"{rows} rows, which look like regression targets"
+        )
 
 
 class Classes:
@@ -109,16 +117,12 @@ class Classes:
 
     def number(self, labels: Any) -> Indices:
         """Return each label's number, or ``IGNORED``."""
-        raw = label_array(labels, "labels")
-        if raw.shape[1:] in ((), (1,)) and raw.ndim:
-            # One repeat, or a small batch could be taken for regression targets.
-            raw = np.append(raw, raw[:1])
-        local = class_indices(raw, "labels")[:-1]
-        firsts = raw[np.unique(local, return_index=True)[1]]
-        numbers = np.array([self._number(label) for label in firsts], np.intp)[local]
+        local, names = _numbered(labels, "labels")
+        numbers = np.array([self._number(label) for label in names], np.intp)[local]
         self._rows += int(np.sum(numbers != IGNORED))
-        if self._rows >= 100:
-            self._refuse_regression_targets()
+        # Say so before the whole stream is read, but a few rows may differ by chance.
+        if len(self._numbers) == self._rows >= 100:
+            _refuse_fractions(self.names, self._rows, "labels")
         return numbers
 
     def require_two(self) -> None:
@@ -133,21 +137,11 @@ class Classes:
                 f"labels must hold at least two classes{left}, "
                 f"got only {self.names[0]!r}"
             )
-        self._refuse_regression_targets()
-        if 2 * len(self._numbers) > self._rows > 8 and any(
-            map(_is_fraction, self.names)
-        ):
-            raise ValueError(
-                f"labels must name classes, got {len(self._numbers)} distinct real "
-                f"numbers in {self._rows} rows, which look like regression targets"
-            )
+        if len(self._numbers) == self._rows or 2 * len(self._numbers) > self._rows > 8:
+            _refuse_fractions(self.names, self._rows, "labels")
 
     def _number(self, label: Any) -> int:
         if label in self._ignored:
             self._left_out = True
             return IGNORED
         return self._numbers.setdefault(label, len(self._numbers))
-
-    def _refuse_regression_targets(self) -> None:
-        if len(self._numbers) == self._rows:
-            class_indices(self.names, "labels")

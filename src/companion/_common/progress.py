@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from typing import TypeVar
 
 # The Sphinx extension sets this for the kernels that it starts.
@@ -23,7 +23,7 @@ def bar(
     total: int | None = None,
     description: str = "Working",
     show: bool = True,
-) -> Iterator[T]:
+) -> Generator[T]:
     """Yield the items of ``iterable``, with a bar once they have taken two seconds."""
     if not show or is_static_page():
         yield from iterable

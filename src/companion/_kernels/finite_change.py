@@ -9,7 +9,6 @@ import math
 import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -17,6 +16,7 @@ from torch import Tensor
 from torch.autograd.function import BackwardCFunction
 from torch.nn import functional
 
+from companion._kernels.gradients import streamed
 from companion._kernels.outputs import Outputs
 from companion._models.batches import Batch
 
@@ -83,13 +83,11 @@ class _Trial:
         self._slopes: dict[str, float] = defaultdict(float)
         self._square = 0.0
         self.custom_backwards: set[str] = set()
-        watch: Any = Tensor.register_hook
-        hooks = [watch(w, partial(self._read, n)) for n, w in weights.items()]
-        values, mixes = zip(
-            *(self._differentiate(one, random) for one in self._samples), strict=True
-        )
-        for hook in hooks:
-            hook.remove()
+        with streamed(model, self._read):
+            values, mixes = zip(
+                *(self._differentiate(one, random) for one in self._samples),
+                strict=True,
+            )
         self._start, self._mix = torch.cat(values), torch.cat(mixes)
         self._size = float((self._mix * self._start).norm())
         self.unreached = [name for name in weights if name not in self._slopes]
@@ -114,15 +112,11 @@ class _Trial:
             )
         return outputs.detach(), mix
 
-    def _read(self, name: str, gradient: Tensor | None) -> Tensor | None:
-        """Take two numbers from a gradient as it appears, and let its memory go."""
-        if gradient is None:
-            return None
+    def _read(self, name: str, gradient: Tensor) -> None:
         left, right = self._directions[name]
-        matrix = gradient.to_dense().reshape(len(left), len(right))
+        matrix = gradient.reshape(len(left), len(right))
         self._slopes[name] += float(left @ matrix @ right)
         self._square += float(matrix.flatten() @ matrix.flatten())
-        return None if gradient.is_sparse else matrix.new_zeros(()).expand_as(gradient)
 
     def agrees_at_once(self) -> bool:
         """One step forward settles most models, at half the cost of one each way."""

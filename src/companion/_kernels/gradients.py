@@ -6,8 +6,8 @@ sample, however the model arranges its axes. ``vmap`` runs many such batches at 
 
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -86,26 +86,24 @@ def plain(model: Outputs, batch: Batch, directions: Tensor) -> Gradients:
     return joined(parts, [1] * len(batch))
 
 
-def streamed(
-    model: Outputs, one: Batch, direction: Tensor, read: Callable[[str, Tensor], None]
-) -> None:
-    """Show ``read`` each weight's part of ``plain`` as it appears, and keep none."""
+@contextmanager
+def streamed(model: Outputs, read: Callable[[str, Tensor], None]) -> Iterator[None]:
+    """Show ``read`` each weight's gradient as it appears, and let its memory go."""
 
     def let_go(name: str, gradient: Tensor | None) -> Tensor | None:
         if gradient is None:
             return None
         with torch._C.DisableTorchFunction():  # the twin's mode would disguise its type
-            read(name, gradient.to_dense().reshape(1, 1, -1))
+            read(name, gradient.to_dense())
             if gradient.is_sparse:
                 return None
             return gradient.new_zeros(()).expand_as(gradient)
 
-    outputs = model.of(model.twin.inputs(one))[None]
     watch: Any = Tensor.register_hook
     with ExitStack() as hooks:
         for name, weight in model.weights.items():
             hooks.enter_context(watch(weight, partial(let_go, name)))
-        model.twin.gradients(outputs, direction, list(model.weights.values()))
+        yield
 
 
 def tapped(model: Outputs, one: Batch, directions: Tensor) -> tuple[Gradients, int]:

@@ -221,10 +221,10 @@ def _from_kernel(
     """``kernel`` pairs the training points with those that it is given."""
     gram = symmetric_matrix(kernel(train), "model's kernel")
     blocks = bar(tests, None, "Test points", show and len(tests) > 1)
-    return from_grams(gram, (kernel(block).T for block in blocks), points)
+    return _from_grams(gram, (kernel(block).T for block in blocks), points)
 
 
-def from_grams(gram: Array, blocks: Iterable[Array], points: int) -> NoiseOperator:
+def _from_grams(gram: Array, blocks: Iterable[Array], points: int) -> NoiseOperator:
     """M from K = UΛUᵀ and the test points' rows k(x): Σ⁻¹ψ(x) is Λ⁻¹Uᵀk(x)."""
     values, vectors, cutoff = psd_eigh(gram, "model's kernel")
     kept = np.flatnonzero(values)[::-1]

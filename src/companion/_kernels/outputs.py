@@ -52,9 +52,9 @@ class Outputs:
         flat: Tensor = output.to(self.twin.dtype).reshape(-1)
         return flat
 
-    def values(self, batch: Batch, intercept: Intercept = call) -> Tensor:
+    def values(self, batch: Batch) -> Tensor:
         """The outputs of a batch, with no graph."""
-        return self.of(self.twin.inputs(batch), intercept).detach()
+        return self.of(self.twin.inputs(batch)).detach()
 
     def count(self, batch: Batch, name: str) -> int:
         """Count a sample's outputs, and check that they depend on that sample alone."""

@@ -166,13 +166,16 @@ def _plain_kernel(
     gram = np.zeros((max(places.values()) + 1, len(ends), len(ends)))
     gram[:, :1, :1] = tiles.tile(first, first, (len(gram), 1, 1), places)
 
-    def add(name: str, part: Tensor) -> None:
+    def add(name: str, gradient: Tensor) -> None:
+        part = gradient.reshape(1, 1, -1)
         gram[places[name], -1, -1] += float(share(part, part, full=False))
         if name in first:
             product = float(share(first.pop(name), part, full=False))
             gram[places[name], [0, 1], [1, 0]] += product
 
-    gradients.streamed(model, last, direction, add)
+    outputs = model.of(model.twin.inputs(last))[None]
+    with gradients.streamed(model, add):
+        model.twin.gradients(outputs, direction, list(model.weights.values()))
     return gram
 
 

@@ -217,7 +217,7 @@ def _require_unmerged(model: Outputs, unused: list[str]) -> None:
     """An adapter that is merged into its base weight has no gradient of its own."""
     for prefix, part in model.twin.module.named_modules() if unused else ():
         if getattr(part, "merged", False) is True and any(
-            name.startswith(prefix) for name in unused
+            name.startswith(f"{prefix}.".lstrip(".")) for name in unused
         ):
             raise ValueError(
                 f"model's adapter {prefix!r} is merged into its base weight, so it has "

@@ -1,6 +1,5 @@
 """One batch of a caller's data: the model's inputs, and perhaps their labels."""
 
-from collections import UserDict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import mode
@@ -13,7 +12,13 @@ from torch import Tensor
 
 from companion._common import checked
 from companion._common.labels import label_array, require_aligned
-from companion._models.nesting import arrays_in, holds_arrays, is_whole, map_arrays
+from companion._models.nesting import (
+    arrays_in,
+    holds_arrays,
+    is_whole,
+    like,
+    map_arrays,
+)
 
 
 @dataclass(frozen=True)
@@ -135,13 +140,10 @@ class Batch:
 def _as_arrays(value: Any, name: str) -> Any:
     """The same nest, with tensors and NumPy arrays for its tables and plain lists."""
     if isinstance(value, Mapping):
-        entries = {
-            key: _as_arrays(entry, f"{name}[{key!r}]") for key, entry in value.items()
-        }
-        return type(value)(entries) if isinstance(value, UserDict) else entries
+        entries = {k: _as_arrays(v, f"{name}[{k!r}]") for k, v in value.items()}
+        return like(value, entries)
     if isinstance(value, tuple | list) and holds_arrays(value):
-        parts = [_as_arrays(entry, name) for entry in value]
-        return getattr(value, "_make", type(value))(parts)
+        return like(value, [_as_arrays(entry, name) for entry in value])
     if torch.is_tensor(value) or not (
         isinstance(value, tuple | list | range) or hasattr(value, "__array__")
     ):

@@ -31,15 +31,20 @@ def holds_arrays(value: Any) -> bool:
     return isinstance(value, Mapping) or (is_array(value) and len(value.shape) > 0)
 
 
+def like(nest: Any, entries: Any) -> Any:
+    """Put a dict or a list of new entries into a container of the kind of ``nest``."""
+    if isinstance(nest, Mapping):
+        # A BatchEncoding stays one, for a model that reads its keys as attributes.
+        return type(nest)(entries) if isinstance(nest, UserDict) else entries
+    return getattr(nest, "_make", type(nest))(entries)  # a named tuple stays one
+
+
 def map_arrays(function: Callable[[Any], Any], value: Any) -> Any:
     """Return the same nest, with ``function`` applied to each array."""
     if isinstance(value, Mapping):
-        entries = {key: map_arrays(function, entry) for key, entry in value.items()}
-        # A BatchEncoding stays one, for a model that reads its keys as attributes.
-        return type(value)(entries) if isinstance(value, UserDict) else entries
+        return like(value, {k: map_arrays(function, v) for k, v in value.items()})
     if isinstance(value, tuple | list):
-        parts = [map_arrays(function, entry) for entry in value]
-        return getattr(value, "_make", type(value))(parts)  # a named tuple stays one
+        return like(value, [map_arrays(function, entry) for entry in value])
     return function(value) if is_array(value) else value
 
 

@@ -106,9 +106,9 @@ class Precision(TorchFunctionMode):
 @cache
 def _rms_epsilon(native: torch.dtype) -> float:
     """The default of ``rms_norm``. For half precision, torch's versions differ."""
-    own, summed = native, torch.promote_types(native, torch.float32)
+    summed = torch.promote_types(native, torch.float32)
     small = torch.full((1,), 0.01, dtype=native, device="cpu")
-    return torch.finfo(summed if torch.rms_norm(small, (1,)) > 0.9 else own).eps
+    return torch.finfo(summed if torch.rms_norm(small, (1,)) > 0.9 else native).eps
 
 
 def named_precision(dtype: Any) -> torch.dtype:

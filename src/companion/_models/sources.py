@@ -19,6 +19,7 @@ from companion._models.nesting import (
     is_array,
     is_binary,
     is_whole,
+    like,
     with_arrays,
 )
 from companion._models.randomness import Generators
@@ -132,10 +133,7 @@ def _is_stream(data: Any) -> bool:
 
 
 def _without_labels(item: Mapping[Any, Any]) -> Any:
-    inputs = with_arrays(item, arrays_in(item))
-    for key in _LABEL_KEYS:
-        inputs.pop(key, None)
-    return inputs
+    return like(item, {k: v for k, v in item.items() if k not in _LABEL_KEYS})
 
 
 def _is_padded(mask: Any) -> bool:

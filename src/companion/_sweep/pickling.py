@@ -84,7 +84,7 @@ class Local(Portable):
         self._kept = kept
 
     def reducer_override(self, value: Any) -> Any:
-        if value is _kept:
+        if value is _kept or value is memoized:  # by name, for their stand-ins
             return NotImplemented
         if type(value) is Same:
             value = value.value
@@ -97,8 +97,6 @@ class Local(Portable):
             )
         ):
             return super().reducer_override(value)
-        elif value is memoized:
-            return NotImplemented
         self._kept[id(value)] = value
         return _kept, (id(value),)
 

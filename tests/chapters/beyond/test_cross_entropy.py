@@ -43,7 +43,7 @@ def test_what_has_no_operator_is_refused(weights, train, word):
 
 
 def test_the_digits_layer_classifies_its_test_features():
-    layer = digits_layer(24, 1e-3, 60, train_size=300, seed=0)
+    layer = digits_layer(24, 1e-3, 60, seed=0)
     guesses = (layer.test @ layer.weights.T).argmax(axis=1)
     assert np.mean(guesses == layer.test_labels) > 0.8
     assert (layer.train[:, -1] == 1).all()

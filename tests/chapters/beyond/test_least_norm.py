@@ -27,13 +27,21 @@ def test_a_negative_cross_weight_is_hidden_by_the_relu():
     assert found == pytest.approx(np.sqrt(2) * np.eye(4))
 
 
-def test_stopping_on_the_way_changes_nothing():
-    times, path = checkpoints(CENTRES, steps=7, stops=20, **SETTINGS)
-    _, direct = checkpoints(CENTRES, steps=7, stops=1, **SETTINGS)
+def test_the_stops_lie_on_one_run_on_the_clean_labels():
+    data = xor.sample(5, 2, 1.0, seed=0)
+    assert (data.clean != data.observed).any()
+    times, path = checkpoints(data, steps=7, **SETTINGS)
+    start = xor.add_layer(xor.two_layer_network(2, 6, 0.3, seed=3), 6, 0.3, seed=3)
+    run = xor.train(
+        start.double(),
+        data.x,
+        data.clean,
+        steps=7,
+        learning_rate=0.2,
+        weight_decay=0.01,
+    )
     assert times.tolist() == list(range(8))
-    for stepwise, at_once, start in zip(path[-1], direct[-1], path[0], strict=True):
-        assert np.array_equal(stepwise, at_once)
-        assert not np.array_equal(stepwise, start)
+    np.testing.assert_equal(path[::7], [start.weights(), run.network.weights()])
 
 
 def test_a_bad_argument_is_named():

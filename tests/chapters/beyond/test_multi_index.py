@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from companion import xor
+from companion import spectral_risk, xor
 from companion.chapters.beyond.multi_index import (
     additive_share,
     mean_modes,
@@ -118,7 +118,10 @@ def test_mean_modes_averages_the_risk_at_one_ridge():
     links = [rough_link(1, seed=seed) for seed in range(3)]
     modes = oracle_modes(links, 1, 10)
     means = mean_modes([links[:2], links[2:]], 1, 10)
-    *pair, last, of_pair, of_last = (m.risk(100, 0.5, 1.0).risk for m in modes + means)
+    *pair, last, of_pair, of_last = (
+        spectral_risk(m.eigenvalues, m.power, 100, noise_variance=0.25, ridge=1.0).risk
+        for m in modes + means
+    )
     assert (of_pair, of_last) == pytest.approx((np.mean(pair), last))
 
 

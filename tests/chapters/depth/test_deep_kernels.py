@@ -22,7 +22,7 @@ def test_the_table_of_a_plain_network_is_the_public_kernel(depth):
 
 @pytest.mark.parametrize("architecture", deep_kernels.ARCHITECTURES)
 def test_wide_aligned_networks_have_the_aligned_kernel(architecture):
-    lifted = np.column_stack([X[:3], np.full(3, 0.7)])
+    lifted = np.column_stack([X[:3], np.ones(3)])
     draws = np.array(
         [
             layer_grams(
@@ -31,7 +31,7 @@ def test_wide_aligned_networks_have_the_aligned_kernel(architecture):
             for seed in range(32)
         ]
     )
-    exact = deep_kernels.aligned_kernel(architecture, 2, 0.7)(X[:3], X[:3])
+    exact = deep_kernels.aligned_kernel(architecture, 2)(X[:3], X[:3])
     errors = draws.std(axis=0, ddof=1) / np.sqrt(len(draws))
     assert np.all(np.abs(draws.mean(axis=0) - exact) < 5 * errors)
 

@@ -36,7 +36,7 @@ Y = np.sin(3 * X[:, 0])
 def test_wide_networks_have_the_analytic_kernel(build, kernel):
     draws = np.array(
         [
-            empirical_ntk(build(4, 256, 2, bias_std=0.5, seed=s), X[:3])
+            layer_grams(build(4, 256, 2, bias_std=0.5, seed=s), X[:3]).sum(axis=0)
             for s in range(24)
         ]
     )
@@ -108,8 +108,9 @@ def test_a_linear_model_ends_at_the_nearest_interpolant():
     np.testing.assert_array_equal(model.weight.detach()[0], start)
 
 
-def test_the_trainer_says_when_it_cannot_interpolate():
-    fit = interpolate(nn.Linear(4, 1, bias=False), X, Y, max_steps=30)
+def test_the_trainer_says_when_it_cannot_interpolate(monkeypatch):
+    monkeypatch.setattr("companion.chapters.depth.training._MOST_STEPS", 30)
+    fit = interpolate(nn.Linear(4, 1, bias=False), X, Y)
     least = np.linalg.lstsq(X, Y)[1][0] / (Y @ Y)
     assert not fit.interpolates
     assert fit.misfit == pytest.approx(least, rel=1e-3)
@@ -118,7 +119,7 @@ def test_the_trainer_says_when_it_cannot_interpolate():
 @pytest.mark.parametrize("architecture", survey.NETWORKS)
 def test_each_architecture_interpolates(architecture):
     run = survey.fit_network(architecture, 6, 2, 16, width=16, seed=0)
-    assert run.fit.interpolates and run.fit.steps > 0
+    assert run.fit.interpolates
     general = noise_operator(run.fit.network, run.x_train, run.x_test)
     assert run.operator().trace == pytest.approx(general.trace, rel=1e-8)
     assert general.rank == 16

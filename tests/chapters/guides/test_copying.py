@@ -40,18 +40,18 @@ def test_later_cells_need_only_the_capitals_of_the_replaced_cell(guide):
 
 
 @pytest.mark.parametrize(
-    ("guide", "printed"),
+    ("guide", "shorter", "printed"),
     [
-        ("collapse-by-layer", "head:input"),
-        ("kernel-and-forecast", "Forecast from 60"),
-        ("lazy-to-rich", "kernel change"),
+        ("collapse-by-layer", "EPOCHS = 1", "head:input"),
+        ("kernel-and-forecast", "X = X[:72]", "Forecast from 32"),
+        ("lazy-to-rich", "STEPS, SCALES = 4, SCALES[:2]", "kernel change"),
     ],
 )
-def test_the_two_cells_run_alone(guide, printed, capsys):
+def test_the_two_cells_run_alone(guide, shorter, printed, capsys):
     _, replaced, (copied, *_) = cells(guide)
     with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*forecast is rough")
-        exec(f"{replaced}\n{copied}", {})
+        exec(f"{replaced}\n{shorter}\n{copied}", {})
     assert printed in capsys.readouterr().out
 
 

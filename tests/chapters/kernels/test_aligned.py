@@ -66,7 +66,7 @@ def test_the_line_kernel_is_the_ntk_without_its_output_bias():
 
 def test_the_two_spectra_make_up_that_of_a_sampled_gram_matrix():
     link = rough_link(1, terms=3, seed=0)
-    modes = aligned.pointwise_modes(link, 3, *aligned.ideal_spectra(200))
+    modes = aligned.pointwise_modes(link, 3, *aligned.ideal_spectra())
     union = np.sort(np.repeat(modes.eigenvalues, modes.multiplicities.astype(int)))[
         ::-1
     ]

@@ -27,13 +27,13 @@ def test_training_matches_torch(biases):
     start, decays = random_shallow(3, 6, 0.5, biases=biases, seed=0), [0.01, 0.3]
     data = single_index_sample(np.tanh, 40, 3, noise_std=0.1, seed=0)
     rng = np.random.default_rng(5)
-    runs = train_shallow(start, data, decays, steps=30, batch=16, seed=rng)
+    runs = train_shallow(start, data, decays, steps=30, seed=rng)
     x, y = torch.tensor(data.x), torch.tensor(data.y)
     for decay, run in zip(decays, runs, strict=True):
         a, w = (torch.tensor(p, requires_grad=True) for p in (start.a, start.w))
         b = torch.tensor(start.offsets, requires_grad=biases)
         adam = torch.optim.Adam([a, w, b], betas=(0.9, 0.99))
-        batches = np.random.default_rng(5).integers(40, size=(30, 16))
+        batches = np.random.default_rng(5).integers(40, size=(30, 128))
         for step, rows in enumerate(batches):
             adam.param_groups[0]["lr"] = 0.03 * (1 - step / 30)
             adam.zero_grad()

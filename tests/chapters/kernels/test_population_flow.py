@@ -62,17 +62,19 @@ def test_velocity_is_minus_half_the_gradient(link, biases):
     np.testing.assert_allclose(-2 * velocity(network, link, 0.1), gradient, atol=1e-5)
 
 
-def test_one_aligned_neuron_grows_logistically():
+def test_one_aligned_neuron_grows_logistically(monkeypatch):
+    monkeypatch.setattr("companion.chapters.kernels.flow._TOLERANCE", 1e-8)
     # With a = w = √m on the ReLU link, dm/dt = m(1 − m).
     start, times = Shallow(np.array([0.01]), np.array([[0.01, 0]])), np.arange(1, 20.0)
-    path = gradient_flow(start, relu, times, tolerance=1e-8)
+    path = gradient_flow(start, relu, times)
     expected = 1 / (1 + (1e4 - 1) * np.exp(-times))
     np.testing.assert_allclose([f.a[0] * f.w[0, 0] for f in path], expected, rtol=1e-5)
 
 
-def test_the_flow_descends_and_keeps_each_neuron_balanced():
+def test_the_flow_descends_and_keeps_each_neuron_balanced(monkeypatch):
+    monkeypatch.setattr("companion.chapters.kernels.flow._TOLERANCE", 1e-7)
     start = random_shallow(3, 6, 0.1, biases=True, seed=0)
-    path = gradient_flow(start, np.tanh, np.arange(12), tolerance=1e-7)
+    path = gradient_flow(start, np.tanh, np.arange(12))
     assert np.all(np.diff([population_risk(f, np.tanh) for f in path]) < 0)
     first, last = (f.a**2 - np.sum(f.w**2, axis=1) - f.b**2 for f in path[::11])
     np.testing.assert_allclose(last, first, atol=1e-5)
@@ -81,7 +83,6 @@ def test_the_flow_descends_and_keeps_each_neuron_balanced():
 
 def test_best_aligned_fit_of_a_constant():
     fit = best_aligned(np.ones_like)
-    assert [fit.right, fit.left] == pytest.approx([(2 / np.pi) ** 0.5] * 2)
     assert [fit.risk, fit.mean_residual] == pytest.approx([1 - 2 / np.pi] * 2)
 
 

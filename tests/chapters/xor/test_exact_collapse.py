@@ -2,9 +2,10 @@
 
 A run there is too long for a test, and collapses exactly only by luck. So a small
 problem stands in for the paper's, and its runs with decay start from one live neuron
-for each class.
+for each class. The cells that study the blow-up never see those runs, and are left out.
 """
 
+import ast
 import subprocess
 import sys
 from unittest.mock import patch
@@ -20,12 +21,19 @@ WIDTHS = (100, 100)
 SETTINGS = {
     "SIZE": f"(paper := replace(SMALL, widths={WIDTHS}))",
     "SEEDS": "nb.seeds(1)",
-    "STOPS": "[1]",
 }
 
 
+def studies_the_blow_up(cell):
+    nodes = ast.walk(ast.parse(cell.source))
+    return any(isinstance(n, ast.Name) and n.id in ("small", "jump") for n in nodes)
+
+
 def run_chapter():
-    drawn = Pretrained.deepened
+    drawn, edited = Pretrained.deepened, what_if.edited
+
+    def fewer(cells, settings):
+        return edited([c for c in cells if not studies_the_blow_up(c)], settings)
 
     def collapsed(first, protocol):
         if first.problem.widths != WIDTHS or not protocol.decay:
@@ -36,6 +44,7 @@ def run_chapter():
 
     with (
         patch.object(Pretrained, "deepened", collapsed),
+        patch.object(what_if, "edited", fewer),
         patch.object(what_if, "variants", lambda _: {"collapsed": SETTINGS}),
     ):
         return what_if.run(ROOT / "book/xor/table-three-layer-training.md", "collapsed")

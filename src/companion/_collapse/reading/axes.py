@@ -4,7 +4,6 @@ Shapes cannot show it, since a layer may have as many positions as features.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -24,7 +23,7 @@ _RESHAPES = {"view", "reshape", "flatten", "unflatten", "squeeze", "unsqueeze"}
 _PRODUCTS = {"matmul", "__matmul__", "bmm", "mm"}
 _REDUCTIONS = {"mean", "sum", "amax", "amin", "max", "min", "logsumexp", "std", "var"}
 _SELECTIONS = {"__getitem__", "select", "unbind", "as_strided", "diagonal"}
-_MIXERS = {"rot90", "unfold", "fold", "cdist", "tensordot", "baddbmm", "transpose_"}
+_MIXERS = {"rot90", "unfold", "fold", "cdist", "tensordot", "baddbmm"}
 # These take no more than a type or a shape from their other tensors.
 _FIRST_ONLY = {"to", "type_as", "expand_as", "gather", "index_select"}
 
@@ -57,8 +56,7 @@ class FeatureAxes:
             if name == "transpose_" or tensor.layout != torch.strided:
                 self._axes.pop(id(tensor), None)
             elif tensor.ndim:
-                redo = lambda first: func(first, *args[1:], **kwargs)  # noqa: E731
-                axis = self._axis(name, tensor, inputs, (args, kwargs, redo))
+                axis = self._axis(name, tensor, inputs, (func, args, kwargs))
                 if axis is not None:
                     self._axes[id(tensor)] = axis % tensor.ndim
         return result
@@ -68,9 +66,9 @@ class FeatureAxes:
         name: str,
         result: Tensor,
         inputs: list[Tensor],
-        call: tuple[Any, Any, Callable[[Tensor], Any]],
+        call: tuple[Any, tuple[Any, ...], dict[str, Any]],
     ) -> int | None:
-        (args, kwargs, redo), first = call, inputs[0]
+        (func, args, kwargs), first = call, inputs[0]
         axis = self.of(first)
         if name in _LAST | _RECURRENT | _CHANNELS or (name in _NORMS and axis is None):
             self.started, axis = True, 1 if name in _CHANNELS else -1
@@ -86,8 +84,8 @@ class FeatureAxes:
         if name in _PERMUTATIONS | _TRANSPOSES:
             if axis is None or not args:
                 return None
-            marked = [2 if i == axis else 1 for i in range(first.ndim)]
-            return list(redo(first.new_empty(marked)).shape).index(2)
+            marked = first.new_empty([2 if i == axis else 1 for i in range(first.ndim)])
+            return list(func(marked, *args[1:], **kwargs).shape).index(2)
         if name.removesuffix("_as").removesuffix("_") in _RESHAPES:
             return None if axis is None else _after_reshape(first, axis, result)
         if name in _SELECTIONS and result._base is not None:

@@ -130,10 +130,9 @@ def _reader(
     values = large.output.values
     samples = sample_axis(small.output.values, values)
     others = [axis for axis in range(values.ndim) if axis != samples]
-    known = batch.labels.ndim > 1 or not isinstance(batch.mask, Tensor)
-    positions = (
-        batch.labels.shape[1:] if known else getattr(batch.mask, "shape", ())[1:]
-    )
+    # A mask has the labels' shape, if each position has a label.
+    marks = batch.mask if isinstance(batch.mask, Tensor) else batch.labels
+    positions = marks.shape[1:]
     fitting = [
         axis
         for axis in others

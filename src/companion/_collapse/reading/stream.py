@@ -1,30 +1,27 @@
 """Run batches through a model, and turn each layer's output into rows of features."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from companion._collapse.moments import Sink
 from companion._collapse.reading.activations import Output, Unmeasurable
 from companion._collapse.reading.listening import Microphones
 from companion._collapse.reading.roster import NEVER, SOMETIMES, Roster
 from companion._collapse.reading.targets import Targets
 from companion._common.checked import Array
-from companion._common.labels import Indices
 from companion._common.progress import bar
 from companion._models.batches import Batch
-
-# From a layer's name to what takes in its rows and their classes.
-Gatherer = Callable[[str], Callable[[Array, Indices], None]]
 
 NOT_THE_SAME = "data must give the same samples on both passes, but "
 
 
 @dataclass(frozen=True)
 class Stream:
-    """Hands each layer's rows, batch by batch, to whatever gathers them."""
+    """Hands each layer's rows, batch by batch, to that layer's sink."""
 
     microphones: Microphones
     targets: Targets
@@ -35,20 +32,16 @@ class Stream:
     def read(
         self,
         batches: Iterable[Batch],
-        gatherer: Gatherer,
+        sinks: Mapping[str, Sink],
         known_classes: float = np.inf,
     ) -> None:
         """Go through the data once."""
-        shown = bar(batches, self.total, "Layers", self.progress)
-        with closing(shown):  # type: ignore[type-var]
+        with closing(bar(batches, self.total, "Layers", self.progress)) as shown:
             for batch in shown:
-                self._read_batch(batch, gatherer, known_classes)
+                self._read_batch(batch, sinks, known_classes)
 
     def _read_batch(
-        self,
-        batch: Batch,
-        gatherer: Gatherer,
-        known_classes: float,
+        self, batch: Batch, sinks: Mapping[str, Sink], known_classes: float
     ) -> None:
         roster, prepared = self.roster, self.targets.prepare(batch)
         kept, classes = self.targets.classed(prepared)
@@ -70,7 +63,7 @@ class Stream:
                 reader = roster.readers[name]
                 features = reader.rows(output, prepared.labels.shape, prepared.mask)
                 rows = features.detach().flatten(0, -2).cpu().numpy()[kept]
-                gatherer(name)(_checked(name, rows, reader.width), classes)
+                sinks[name](_checked(name, rows, reader.width), classes)
 
         self.microphones.run(prepared.inputs, listen)
         for name in sorted(waiting):

@@ -41,7 +41,8 @@ def _serve(arguments: list[str], folder: Path, environment: dict[str, str]) -> N
     os.environ.update(environment)
     # A kernel chooses this by a variable, which Matplotlib has read too early.
     matplotlib.rcParams["backend"] = "module://matplotlib_inline.backend_inline"
-    IPKernelApp.launch_instance(arguments)
+    # A kernel that knows of no parent prints advice on how to connect to it.
+    IPKernelApp.launch_instance(arguments, parent_handle=os.getppid())
 
 
 class _Forked:

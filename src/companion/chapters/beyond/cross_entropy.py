@@ -72,9 +72,7 @@ class LastLayer:
     test_labels: NDArray[np.intp]
 
 
-def digits_layer(
-    width: int, decay: float, steps: int, *, train_size: int = 1000, seed: Seed
-) -> LastLayer:
+def digits_layer(width: int, decay: float, steps: int, *, seed: Seed) -> LastLayer:
     """Fit two hidden ReLU layers to scikit-learn's digits, by L-BFGS with decay."""
     from sklearn.datasets import load_digits
     from sklearn.exceptions import ConvergenceWarning
@@ -84,11 +82,7 @@ def digits_layer(
     state = int(checked.generator(seed, "digits layer").integers(2**32))
     pixels, digits = load_digits(return_X_y=True)
     x_train, x_test, y_train, y_test = train_test_split(
-        pixels / 16,
-        digits,
-        train_size=checked.count(train_size, "train_size", minimum=10),
-        stratify=digits,
-        random_state=state,
+        pixels / 16, digits, train_size=1000, stratify=digits, random_state=state
     )
     model = MLPClassifier(
         [checked.count(width, "width")] * 2,

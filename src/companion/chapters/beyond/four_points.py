@@ -45,21 +45,16 @@ def network_of(state: State, normalise: bool, tilt: float = 0.0) -> ReLUNetwork:
 
 
 def fast_forward(
-    step: Callable[[State, float], State],
-    state: State,
-    rate: float,
-    steps: int,
-    *,
-    exact: int = 200,
+    step: Callable[[State, float], State], state: State, rate: float, steps: int
 ) -> State:
     """Approximate many steps without decay by few; ``step`` takes a state and a rate.
 
-    The first ``exact`` steps are taken one by one. After them the gradient fades like
-    1/t, so one long step can stand for t/``exact`` short ones.
+    The first 200 steps are taken one by one. After them the gradient fades like
+    1/t, so one long step can stand for t/200 short ones.
     """
     done = 0
     while done < steps:
-        stride = min(1 + done // exact, steps - done)
+        stride = min(1 + done // 200, steps - done)
         state = step(state, stride * rate)
         done += stride
     return state

@@ -1,14 +1,17 @@
 """The three-layer networks of least norm on XOR's four centres, and paths to them."""
 
-from itertools import accumulate
+from dataclasses import replace
 
 import numpy as np
 
 from companion import xor
 from companion._common import checked
 from companion._common.checked import Array, Seed
+from companion.chapters.xor.training_runs import snapshots
 from companion.xor._data import Sample
 from companion.xor._networks import ReLUNetwork
+
+_STOPS = 15
 
 
 def least_norm_weights(margin: float, p: int, q: int, *, seed: Seed) -> list[Array]:
@@ -43,29 +46,17 @@ def checkpoints(
     steps: int,
     rate: float,
     decay: float,
-    stops: int = 15,
     seed: Seed,
 ) -> tuple[Array, list[list[Array]]]:
     """Train three layers from a random start on the clean labels, in float64.
 
-    Returns the steps at the start and at up to ``stops`` even intervals, and the
-    weights at each.
+    Returns the steps at the start and at even intervals, and the weights at each.
     """
-    steps, stops = checked.count(steps, "steps"), checked.count(stops, "stops")
     shallow = xor.two_layer_network(data.x.shape[1], width, scale, seed=seed)
     start = xor.add_layer(shallow, width, scale, seed=seed).double()
-    times = np.unique(np.linspace(0, steps, stops + 1).round())
-
-    def advance(network: ReLUNetwork, more: int) -> ReLUNetwork:
-        return xor.train(
-            network,
-            data.x,
-            data.clean,
-            steps=more,
-            learning_rate=rate,
-            weight_decay=decay,
-            record_every=more,
-        ).network
-
-    networks = accumulate(map(int, np.diff(times)), advance, initial=start)
+    times = np.unique(np.linspace(0, checked.count(steps, "steps"), _STOPS + 1).round())
+    clean = replace(data, observed=data.clean)
+    networks = snapshots(
+        start, clean, map(int, times), learning_rate=rate, weight_decay=decay
+    )
     return times, [network.weights() for network in networks]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from companion._common import checked
 from companion._common.checked import Array, Seed
-from companion._common.numerics import warm_up_blas
+from companion.chapters.kernels.adam import Adam
 from companion.chapters.kernels.targets import Regression
 
 FREEDOMS = ("biases", "directions")
@@ -62,22 +62,16 @@ def train(
     *,
     free: Collection[str] = (),
     steps: int,
-    batch: int = 128,
-    rate: float = 0.03,
     seed: Seed,
 ) -> list[Network]:
-    """Minimise mean squared error + decay·Σa² for each decay.
+    """Minimise mean squared error + decay·Σa² by Adam in float32, for each decay.
 
-    The optimiser is that of ``train_shallow``: Adam in float32, with a rate that falls
-    linearly to zero. ``free`` names any of ``FREEDOMS``, to train the biases too, or
-    to give each neuron a direction of its own.
+    ``free`` names any of ``FREEDOMS``, to train the biases too, or to give each neuron
+    a direction of its own.
     """
     for name in free:
         checked.one_of(name, "free", FREEDOMS)
     strengths = checked.non_negative_list(decays, "decays")[:, None, None]
-    rate = checked.positive(rate, "rate")
-    shape = (checked.count(steps, "steps"), checked.count(batch, "batch"))
-    batches = checked.generator(seed, "batches").integers(len(data.y), size=shape)
     dim, width = len(network.w), len(network.b)
     if data.x.shape[1] != dim:
         raise ValueError(f"data must have {dim} columns, got {data.x.shape[1]}")
@@ -95,15 +89,14 @@ def train(
     directions = np.broadcast_to(network.w, (dim, columns)).ravel()
     one = np.concatenate([directions, network.b, network.a, [network.c]])
     state = np.tile(one, (len(penalties), 1, 1)).astype(np.float32)
-    gradient, first, second = (np.zeros_like(state) for _ in range(3))
+    gradient, adam = np.zeros_like(state), Adam(state, len(y), steps, seed)
     (w, b, a, c), (by_w, by_b, by_a, by_c) = parts(state), parts(gradient)
-    warm_up_blas()
-    for step, rows in enumerate(batches, start=1):
+    for rows in adam.batches:
         points = x[rows]
         inputs = points @ w - b
         hidden = np.minimum(np.maximum(inputs, low), high)
         gates = (hidden == inputs).astype(np.float32)
-        errors = (c + a @ hidden.mT - y[rows]) / batch
+        errors = (c + a @ hidden.mT - y[rows]) / len(rows)
         pulls = a * ((errors * points.T) @ gates)
         by_w[:] = pulls.sum(axis=2, keepdims=True) if columns == 1 else pulls
         by_w -= w * np.sum(w * by_w, axis=1, keepdims=True)
@@ -111,10 +104,7 @@ def train(
             by_b[:] = -a * (errors @ gates)
         by_a[:] = errors @ hidden + penalties * a
         by_c[:] = errors.sum(axis=2, keepdims=True)
-        first += 0.1 * (gradient - first)
-        second += 0.01 * (gradient**2 - second)
-        size = rate * (1 - (step - 1) / steps) * (1 - 0.99**step) ** 0.5
-        state -= size / (1 - 0.9**step) * first / (np.sqrt(second) + 1e-8)
+        adam.step(gradient)
         w /= np.linalg.norm(w, axis=1, keepdims=True)
     return [
         replace(network, w=w, b=b[0], a=a[0], c=c.item())

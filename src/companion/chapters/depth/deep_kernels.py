@@ -60,22 +60,21 @@ def homogeneous(profile: Callable[[Array], Array]) -> Kernel:
     return _from_table(profile(_ANGLES))
 
 
-def aligned_kernel(architecture: str, depth: int, bias: float = 1.0) -> Kernel:
+def aligned_kernel(architecture: str, depth: int) -> Kernel:
     """Return the kernel of a network whose first weights all lie along the first axis.
 
-    The first layer has a bias, in the form of one more input that equals ``bias``. No
-    neuron sees the other coordinates, but the gradients of its weights do.
+    The first layer has a bias, in the form of one more input that equals 1. No neuron
+    sees the other coordinates, but the gradients of its weights do.
     """
     tables = propagate(_ANGLES, depth, branch_share(architecture, depth))
     along, backward = map(_from_table, tables)
-    lift = checked.positive(bias, "bias")
     # A block has two layers, so beside the blocks the first layer counts for half.
     first_layer = 1.0 if architecture == "fully connected" else 0.5
 
     def kernel(x1: Array, x2: Array) -> Array:
-        z1, z2 = (np.column_stack([x[:, 0], np.full(len(x), lift)]) for x in (x1, x2))
+        z1, z2 = (np.column_stack([x[:, 0], np.ones(len(x))]) for x in (x1, x2))
         # Over the lengths, because the table multiplies by them.
-        across1, across2 = (x[:, 1:] / np.hypot(x[:, :1], lift) for x in (x1, x2))
+        across1, across2 = (x[:, 1:] / np.hypot(x[:, :1], 1) for x in (x1, x2))
         across = first_layer * across1 @ across2.T
         return np.asarray(along(z1, z2) + backward(z1, z2) * across)
 

@@ -50,13 +50,13 @@ def layer_grams(network: nn.Module, x: ArrayLike, x2: ArrayLike | None = None) -
         outputs, [output for _, _, output in calls], torch.ones_like(outputs)
     )
     grams = [
-        block_gram(given, slope, layer.bias is not None, rows, columns)
+        _block_gram(given, slope, layer.bias is not None, rows, columns)
         for (layer, given, _), slope in zip(calls, slopes, strict=True)
     ]
     return torch.stack(grams).numpy()
 
 
-def block_gram(
+def _block_gram(
     given: Tensor, slope: Tensor, has_bias: bool, i: slice, j: slice
 ) -> Tensor:
     """Return B[i]·B[j]ᵀ from a layer's inputs and the slopes at its outputs."""

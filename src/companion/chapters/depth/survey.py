@@ -30,13 +30,9 @@ def residual_ntk(
     depth = checked.count(depth, "depth")
     bias = checked.non_negative(bias_std, "bias_std")
     (size1, units1), (size2, units2) = (polar(x, 1.0, bias) for x in (first, second))
-    return np.outer(size1, size2) * of_angle(2 * half_angles(units1, units2)[0], depth)
-
-
-def of_angle(angle: Array, depth: int) -> Array:
-    """The kernel between two embedded inputs of unit size, at this angle."""
+    angle = 2 * half_angles(units1, units2)[0]
     tangent, _ = propagate(angle, depth, branch_share("residual", depth))
-    return np.asarray(2 * (1 + 1 / depth) ** depth * tangent)
+    return np.asarray(np.outer(size1, size2) * (2 * (1 + 1 / depth) ** depth * tangent))
 
 
 BIAS_STD = 0.5

@@ -14,6 +14,8 @@ from companion._kernels.empirical import empirical_ntk
 from companion._learning_curves.ridge import ridge_path
 from companion.chapters.depth.layers import layer_grams
 
+_MOST_STEPS = 500
+
 
 @dataclass(frozen=True)
 class Interpolation:
@@ -23,22 +25,15 @@ class Interpolation:
         network: A trained float64 copy of the network.
         misfit: The training error Σ(f − y)² over Σy².
         interpolates: Whether the misfit is within the tolerance.
-        steps: How many steps were taken.
     """
 
     network: nn.Module
     misfit: float
     interpolates: bool
-    steps: int
 
 
 def interpolate(
-    network: nn.Module,
-    x: ArrayLike,
-    y: ArrayLike,
-    *,
-    tolerance: float = 1e-4,
-    max_steps: int = 500,
+    network: nn.Module, x: ArrayLike, y: ArrayLike, *, tolerance: float = 1e-4
 ) -> Interpolation:
     """Minimise the squared error by damped Gauss–Newton steps Jᵀ(JJᵀ + μI)⁻¹(y − f).
 
@@ -55,7 +50,6 @@ def interpolate(
             f"got shape {tuple(labels.shape)}"
         )
     goal = checked.positive(tolerance, "tolerance") * float(labels @ labels)
-    max_steps = checked.count(max_steps, "max_steps", 0)
     network = copy.deepcopy(network).double().eval()
     parameters = [p for p in network.parameters() if p.requires_grad]
 
@@ -66,7 +60,7 @@ def interpolate(
     damping, steps = 0.0, 0
     with torch.enable_grad():
         residual = residuals()
-        while steps < max_steps and _energy(residual) > goal:
+        while steps < _MOST_STEPS and _energy(residual) > goal:
             gram = torch.from_numpy(layer_grams(network, inputs.numpy()).sum(axis=0))
             size = float(gram.trace())
             if size == 0:  # every neuron is dead, so no step can help
@@ -88,7 +82,6 @@ def interpolate(
         network,
         misfit=_energy(residual) / _energy(labels),
         interpolates=_energy(residual) <= goal,
-        steps=steps,
     )
 
 

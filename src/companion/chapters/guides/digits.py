@@ -45,8 +45,8 @@ class SmallCNN(nn.Sequential):
     """A plain ``Sequential``, by whose type a guide tells its example from yours."""
 
 
-def small_cnn(outputs: int = 10, *, seed: Seed) -> SmallCNN:
-    """Two convolutions and three dense layers; 9,230 parameters for ten outputs."""
+def small_cnn(*, seed: Seed) -> SmallCNN:
+    """Two convolutions and three dense layers; 9,230 parameters."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_integer(seed, "digits network"))
         model = SmallCNN(
@@ -60,7 +60,7 @@ def small_cnn(outputs: int = 10, *, seed: Seed) -> SmallCNN:
                 relu3=nn.ReLU(),
                 dense4=nn.Linear(36, 28),
                 relu4=nn.ReLU(),
-                head=nn.Linear(28, checked.count(outputs, "outputs")),
+                head=nn.Linear(28, 10),
             )
         )
     return model
@@ -70,18 +70,18 @@ class SmallMLP(nn.Sequential):
     """A plain ``Sequential``, by whose type a guide tells its example from yours."""
 
 
-def small_mlp(width: int = 64, *, seed: Seed) -> SmallMLP:
+def small_mlp(*, seed: Seed) -> SmallMLP:
     """Two hidden layers and no biases, with weights that keep a signal's size."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_integer(seed, "digits perceptron"))
         model = SmallMLP(
             OrderedDict(
                 flatten=nn.Flatten(),
-                dense1=nn.Linear(8 * 8, checked.count(width, "width"), bias=False),
+                dense1=nn.Linear(8 * 8, 64, bias=False),
                 relu1=nn.ReLU(),
-                dense2=nn.Linear(width, width, bias=False),
+                dense2=nn.Linear(64, 64, bias=False),
                 relu2=nn.ReLU(),
-                head=nn.Linear(width, 10, bias=False),
+                head=nn.Linear(64, 10, bias=False),
             )
         )
         for weight in model.parameters():

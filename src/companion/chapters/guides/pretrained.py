@@ -19,9 +19,9 @@ def resnet18(*, download: bool = True) -> Any:
         return timm.create_model(NAME, pretrained=download).eval()
 
 
-def as_photographs(images: Tensor, model: Any, size: int = 32) -> Tensor:
-    """Enlarge grey images in [0, 1], and give them the model's colour scale."""
-    large = nn.functional.interpolate(images, size, mode="bilinear")
+def as_photographs(images: Tensor, model: Any) -> Tensor:
+    """Enlarge grey images in [0, 1] to 32 × 32, on the model's colour scale."""
+    large = nn.functional.interpolate(images, 32, mode="bilinear")
     mean, std = (
         torch.tensor(model.pretrained_cfg[key]).reshape(3, 1, 1)
         for key in ("mean", "std")

@@ -11,6 +11,9 @@ from companion.chapters.kernels.spectra import LineSpectrum, line_spectrum
 from companion.chapters.kernels.targets import RoughLink
 from companion.xor import relu_moments
 
+_DRAWS = 20
+_GRID_POINTS = 1_000
+
 
 def conditional_mean(network: Shallow, t: Array) -> Array:
     """E[f(x) given x₁ = t]: each neuron's w⊥·x⊥ acts as a Gaussian bias."""
@@ -24,20 +27,18 @@ def on_the_line(network: Shallow) -> Shallow:
     return Shallow(network.a, network.w[:, :1], network.b)
 
 
-def averaged_kernel(
-    network: Shallow, t: Array, draws: int = 20, *, seed: Seed
-) -> Array:
+def averaged_kernel(network: Shallow, t: Array, *, seed: Seed) -> Array:
     """The tangent kernel on t × t, averaged over sampled x⊥ and x⊥′.
 
     Each draw is paired with its negative, which cancels most of the sampling error.
     """
-    shape = 2, checked.count(draws, "draws"), network.w.shape[1] - 1
+    shape = 2, _DRAWS, network.w.shape[1] - 1
     first, second = (
         np.array([[along, *rest] for along in t for rest in [*side, *-side]])
         for side in checked.generator(seed, "averaging").standard_normal(shape)
     )
     values = tangent_kernel(network, first, second)
-    return np.asarray(values.reshape(len(t), 2 * draws, len(t), -1).mean(axis=(1, 3)))
+    return np.asarray(values.reshape(len(t), 2 * _DRAWS, len(t), -1).mean(axis=(1, 3)))
 
 
 def ideal_network(dim: int, width: int, *, biases: bool, seed: Seed) -> Shallow:
@@ -73,11 +74,11 @@ def pointwise_kernel(x1: Array, x2: Array | None = None) -> Array:
     return line_kernel(t1, t2) + _gate_kernel(t1, t2) * (x1[:, 1:] @ x2[:, 1:].T)
 
 
-def ideal_spectra(points: int = 1_000) -> tuple[LineSpectrum, LineSpectrum]:
+def ideal_spectra() -> tuple[LineSpectrum, LineSpectrum]:
     """Diagonalise the averaged kernel, and the one that multiplies x⊥·x⊥′."""
     return (
-        line_spectrum(lambda t: line_kernel(t[:, 0], t[:, 0]), points),
-        line_spectrum(lambda t: _gate_kernel(t[:, 0], t[:, 0]), points),
+        line_spectrum(lambda t: line_kernel(t[:, 0], t[:, 0]), _GRID_POINTS),
+        line_spectrum(lambda t: _gate_kernel(t[:, 0], t[:, 0]), _GRID_POINTS),
     )
 
 

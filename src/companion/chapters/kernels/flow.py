@@ -19,6 +19,7 @@ Link = Callable[[Array], Array]
 _CUTS = np.array([-8, -4.5, -2.5, -1, 0, 1, 2.5, 4.5, 8])
 _AROUND_KINK = np.array([-7, -3, 0, 3, 7])
 _NODES, _WEIGHTS = gauss_legendre(np.array([0.0, 1.0]), 8)
+_TOLERANCE = 1e-4
 
 
 def _density(z: Array) -> Array:
@@ -33,10 +34,8 @@ def gaussian_mean(function: Link) -> float:
 
 @dataclass(frozen=True)
 class AlignedFit:
-    """The best function right·t₊ + left·(−t)₊, its risk, and its residual's mean."""
+    """The risk of the best mix of t₊ and (−t)₊, and its residual's mean."""
 
-    right: float
-    left: float
     risk: float
     mean_residual: float
 
@@ -50,7 +49,7 @@ def best_aligned(link: Link) -> AlignedFit:
         return link(t) - np.where(t > 0, right * t, -left * t)
 
     risk = gaussian_mean(lambda t: residual(t) ** 2)
-    return AlignedFit(right, left, risk, gaussian_mean(residual))
+    return AlignedFit(risk, gaussian_mean(residual))
 
 
 def _against_target(link: Link, units: Array, shifts: Array) -> tuple[Array, Array]:
@@ -124,12 +123,7 @@ def velocity(network: Shallow, link: Link, decay: float = 0.0) -> Array:
 
 
 def gradient_flow(
-    start: Shallow,
-    link: Link,
-    times: ArrayLike,
-    *,
-    decay: float = 0.0,
-    tolerance: float = 1e-4,
+    start: Shallow, link: Link, times: ArrayLike, *, decay: float = 0.0
 ) -> list[Shallow]:
     """Follow the gradient flow from time 0, and return the network at each time."""
     decay = checked.non_negative(decay, "decay")
@@ -138,7 +132,7 @@ def gradient_flow(
         lambda state: velocity(start.with_flat(state), link, decay),
         start.flat(),
         times,
-        checked.positive(tolerance, "tolerance"),
+        _TOLERANCE,
         method="RK23",
         # What happens while the weights are tiny decides where they end.
         unit=np.abs(start.flat()).max(),

@@ -32,16 +32,14 @@ class Modes:
     multiplicities: Array
     power: Array
 
-    def risk(
-        self, n: ArrayLike, noise_std: float, ridge: float | str = "best"
-    ) -> SpectralRisk:
-        """The spectral estimate of kernel ridge regression's risk."""
+    def risk(self, n: ArrayLike, noise_std: float) -> SpectralRisk:
+        """The spectral estimate of kernel ridge regression's risk at the best ridge."""
         return spectral_risk(
             self.eigenvalues,
             self.power,
             n,
             noise_variance=noise_std**2,
-            ridge=ridge,
+            ridge="best",
             multiplicities=self.multiplicities,
         )
 

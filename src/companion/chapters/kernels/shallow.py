@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from companion._common import checked
 from companion._common.checked import Array, Seed
-from companion._common.numerics import warm_up_blas
+from companion.chapters.kernels.adam import Adam
 from companion.chapters.kernels.targets import Regression
 
 
@@ -97,25 +97,14 @@ def tangent_kernel(network: Shallow, x1: Array, x2: Array) -> Array:
 
 
 def train_shallow(
-    start: Shallow,
-    data: Regression,
-    decays: ArrayLike,
-    *,
-    steps: int,
-    batch: int = 128,
-    rate: float = 0.03,
-    seed: Seed,
+    start: Shallow, data: Regression, decays: ArrayLike, *, steps: int, seed: Seed
 ) -> list[Shallow]:
     """Minimise mean squared error + decay·Σ(a² + ‖w‖²) by Adam, for each decay.
 
-    The learning rate falls linearly to zero, which averages out the batches' noise.
     The biases are not penalised. Training runs in float32, for speed.
     """
     penalties = checked.non_negative_list(decays, "decays")
     start.inputs(data.x)  # refuses inputs of the wrong dimension
-    rate = checked.positive(rate, "rate")
-    shape = (checked.count(steps, "steps"), checked.count(batch, "batch"))
-    batches = checked.generator(seed, "batches").integers(len(data.y), size=shape)
     # A column of zeros in place of ones leaves absent biases at zero.
     constant = np.full(len(data.y), float(start.b is not None))
     x = np.column_stack([data.x, constant]).astype(np.float32)
@@ -127,22 +116,18 @@ def train_shallow(
     shrink = np.ones_like(state) * penalties.astype(np.float32)[:, None, None]
     shrink[:, -2] = 0
     hidden, a = state[:, :-1], state[:, -1:]
-    gradient, first, second = (np.zeros_like(state) for _ in range(3))
-    warm_up_blas()
-    for step, rows in enumerate(batches, start=1):
+    gradient, adam = np.zeros_like(state), Adam(state, len(y), steps, seed)
+    for rows in adam.batches:
         inputs = x[rows] @ hidden
         gates = (inputs > 0).astype(np.float32)
         inputs *= gates
-        errors = (a @ inputs.mT - y[rows]) / batch
+        errors = (a @ inputs.mT - y[rows]) / len(rows)
         gradient[:, :-1] = a * ((errors * x[rows].T) @ gates)
         gradient[:, -1:] = errors @ inputs
         gradient += shrink * state
         # Decay drives unused neurons towards subnormal floats, which are very slow.
         gradient += 1e-12
-        first += 0.1 * (gradient - first)
-        second += 0.01 * (gradient**2 - second)
-        size = rate * (1 - (step - 1) / steps) * (1 - 0.99**step) ** 0.5
-        state -= size / (1 - 0.9**step) * first / (np.sqrt(second) + 1e-8)
+        adam.step(gradient)
     return [
         Shallow(run[-1], run[:-2].T, None if start.b is None else run[-2])
         for run in state.astype(np.float64)
