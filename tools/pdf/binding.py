@@ -1,10 +1,11 @@
 """Join the printed pages, and make their links and an outline lead within the book."""
 
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from pypdf import PageObject, PdfReader, PdfWriter
 from pypdf.constants import PageLabelStyle
-from pypdf.generic import ArrayObject, DictionaryObject, Fit, NameObject
+from pypdf.generic import ArrayObject, DictionaryObject, Fit, IndirectObject, NameObject
 
 from tools.pdf.front import Parts
 
@@ -15,7 +16,7 @@ class Binder:
     def __init__(self) -> None:
         self.book = PdfWriter()
         self._places: dict[tuple[str, str], tuple[PageObject, Fit]] = {}
-        self._links: list[tuple[PageObject, DictionaryObject, str]] = []
+        self._links: list[tuple[PageObject, Any, str]] = []
 
     def add(self, pdf: PdfReader, address: str = "") -> None:
         """Append the sheets that were printed from ``address``."""
@@ -51,10 +52,12 @@ class Binder:
     def outline(self, parts: Parts) -> None:
         """Add a bookmark for each part, page and section."""
 
-        def mark(title: str, address: str, parent: object) -> object:
+        def mark(
+            title: str, address: str, parent: IndirectObject | None
+        ) -> IndirectObject:
             sheet, fit = self._places[_place(address)]
             return self.book.add_outline_item(
-                title, sheet, parent, fit=fit, is_open=False
+                title, sheet, parent=parent, fit=fit, is_open=False
             )
 
         for caption, pages in parts:
