@@ -28,7 +28,7 @@ faults: $(READY)
 	$(ONE_THREAD) $(BIN)/pytest $(SIDE_BY_SIDE) --verbose tests/faults
 
 bench: $(READY)
-	$(ONE_THREAD) $(BIN)/python benchmarks/run.py $(ROWS)
+	PYTHONPATH=. $(ONE_THREAD) $(BIN)/python benchmarks/run.py $(ROWS)
 
 lab: $(READY)
 	mkdir -p .venv/etc/jupyter/labconfig

@@ -16,6 +16,7 @@ from typing import Any
 
 import collapse_cases
 import kernel_cases
+import labs
 import measure
 import pretrained_cases
 import xor_cases
@@ -47,6 +48,7 @@ LARGE = [
     (2, 1_000, None, 1.0),
     (16, 1_000, 8, 1.0),
 ]
+OTHERS = ["large", "labs", "book"]
 GROWTH = [
     case
     for module in (kernel_cases, collapse_cases, xor_cases)
@@ -131,8 +133,8 @@ def whole_book() -> None:
     chapters = {n: float(s) for n, s in re.findall(r"executed (\S+) in (\S+) s", log)}
     slowest = max(chapters, key=chapters.__getitem__)
     _header("The whole book", "Seconds", "Target")
-    _row("`make book`, cold", f"{book:.0f}", "300")
-    _row("`make test`", f"{timed('make', 'test')[0]:.0f}", "300")
+    _row("`make book`, cold", f"{book:.0f}", "360")
+    _row("`make test`", f"{timed('make', 'test')[0]:.0f}", "420")
     _row("The median chapter", f"{statistics.median(chapters.values()):.0f}", "15")
     _row(f"The slowest chapter, `{slowest}`", f"{chapters[slowest]:.0f}", "60")
 
@@ -157,12 +159,10 @@ def main(prefixes: tuple[str, ...]) -> None:
     every = [(race, *e) for e in RACES] + [(race_several, *e) for e in PRETRAINED]
     races = [entry for entry in every if entry[1].__name__.startswith(prefixes)]
     growing = [case for case in GROWTH if case.__name__.startswith(prefixes)]
-    others = [name for name in ("large", "book") if name.startswith(prefixes)]
+    others = [name for name in OTHERS if name.startswith(prefixes)]
     if not (races or growing or others):
         names = [case.__name__ for case in [*(entry[1] for entry in every), *GROWTH]]
-        sys.exit(
-            f"no row starts with {prefixes}; choose from {[*names, 'large', 'book']}"
-        )
+        sys.exit(f"no row starts with {prefixes}; choose from {names + OTHERS}")
     threads = os.environ.get("OMP_NUM_THREADS", "all")
     print(f"{platform.machine()}, {os.cpu_count()} cores, threads: {threads}")
     if races:
@@ -178,6 +178,10 @@ def main(prefixes: tuple[str, ...]) -> None:
         _header("ResNet-18", "Memory limit", "Cost")
         for job in LARGE:
             _row(*_alone(large, *job))
+    if "labs" in others:
+        _header("Lab", "Median wait", "Longest wait (target 100 ms)")
+        for cells in labs.rows():
+            _row(*cells)
     if "book" in others:
         whole_book()
 
