@@ -11,8 +11,10 @@ from companion.notebook import (
     figures,
     panels,
     plus_minus,
+    power_law,
     seeds,
     span,
+    with_spread,
 )
 from companion.notebook.sliders import Slider
 
@@ -81,6 +83,13 @@ def test_spreads_have_a_true_minus_sign():
     assert span([[0.5, -1.24]]) == "−1.2 to 0.5"
     assert span([2.91e-5, 2.93e-5]) == "2.9e−5"
     assert plus_minus(-0.666, 0.031) == "−0.67 ± 0.03"
+
+
+def test_only_several_curves_give_a_slope_a_spread():
+    x = [1, 2, 4, 8]
+    curves = [[value**-power for value in x] for power in (1, 2, 3)]
+    assert with_spread(power_law(x, curves)) == "−2.00 ± 1.00"
+    assert with_spread(power_law(x, curves[:1]), 3) == "−1.000"
 
 
 def test_many_runs_make_one_entry_in_the_legend():

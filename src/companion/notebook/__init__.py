@@ -8,7 +8,7 @@ from companion.notebook.checks import Checks
 from companion.notebook.claims import Claim
 from companion.notebook.exercises import check_answer, solution
 from companion.notebook.figures import COLOURS, band, bundle, figure, panels
-from companion.notebook.fits import nearest, power_law
+from companion.notebook.fits import nearest, power_law, with_spread
 from companion.notebook.settings import by_scale, over_grid, seeds
 from companion.notebook.sliders import slider
 from companion.notebook.text import prose, span, table
@@ -33,4 +33,5 @@ __all__ = [
     "solution",
     "span",
     "table",
+    "with_spread",
 ]

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from companion import fit_power_law
 from companion._common.checked import Array
+from companion._common.markup import plus_minus
 from companion._learning_curves.power_law import PowerLaw
 from companion.notebook import checks
 
@@ -45,3 +46,12 @@ def power_law(
 def nearest(values: ArrayLike, target: float) -> int:
     """The index of the value that is nearest to ``target``."""
     return int(np.argmin(np.abs(np.asarray(values) - target)))
+
+
+def with_spread(fit: PowerLaw | NoFit, decimals: int = 2) -> str:
+    """A slope, with its standard deviation over the curves if there are several."""
+    if np.isnan(fit.slope):
+        return "no fit"
+    if len(fit.slopes) < 2:
+        return f"{fit.slope:z.{decimals}f}".replace("-", "−")
+    return plus_minus(fit.slope, fit.slopes.std(ddof=1), decimals)
