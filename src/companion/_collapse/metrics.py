@@ -24,6 +24,7 @@ from companion._collapse.moments import (
 from companion._collapse.small_samples import Quorum, warn_of_bias
 from companion._common import checked
 from companion._common.checked import Array
+from companion._common.gram import thin_svd
 from companion._common.labels import Classes, Indices
 from companion._common.results import Result, text
 
@@ -329,7 +330,7 @@ def _whitener(traces: Traces, feature_rounding: Array) -> Array:
     if math.isinf(traces.ratio):
         return traces.offsets[:0]
     root = np.sqrt(traces.shares)[:, None] * traces.offsets
-    _, spreads, directions = np.linalg.svd(root, full_matrices=False)
+    _, spreads, directions = thin_svd(root)
     noise = np.sqrt(traces.rounding) + np.linalg.norm(
         directions * feature_rounding, axis=1
     )

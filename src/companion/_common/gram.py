@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.linalg import eigh
+from scipy.linalg import eigh, svd
 
 from companion._common import checked, memory
 from companion._common.checked import Array
@@ -51,6 +51,18 @@ def stored_rounding(value: Any, matrix: Array) -> float:
     rows = np.linalg.norm(matrix, axis=1)
     shortest = rows.min(where=rows > 0, initial=rows.max())
     return float(2 * np.finfo(np.float32).eps * shortest)
+
+
+def thin_svd(matrix: Array) -> tuple[Array, Array, Array]:
+    """The SVD of a matrix that may have many singular values at its rounding.
+
+    On those LAPACK's fast method now and then gives up, depending on the processor.
+    The slow one does not, but takes up to ten times as long.
+    """
+    try:
+        return np.linalg.svd(matrix, full_matrices=False)
+    except np.linalg.LinAlgError:
+        return svd(matrix, full_matrices=False, lapack_driver="gesvd")
 
 
 def psd_eigh(

@@ -3,6 +3,7 @@
 It belongs to this edition of the book, and is no part of the stable API.
 """
 
+from companion._common.gram import thin_svd
 from companion._common.markup import plus_minus
 from companion.notebook.checks import Checks
 from companion.notebook.claims import Claim
@@ -33,5 +34,6 @@ __all__ = [
     "solution",
     "span",
     "table",
+    "thin_svd",
     "with_spread",
 ]

@@ -138,6 +138,17 @@ def test_the_oracle_curve_is_that_of_the_whole_kernel():
         learners.oracle_curve(train, test, [201], 0.5)
 
 
+def test_the_oracle_curve_survives_a_design_of_low_rank(monkeypatch):
+    train, test, _ = samples(np.sin, 200, 1, noise_std=0)
+    usual = learners.oracle_curve(train, test, [120, 200], 0.5)
+
+    def give_up(*arguments, **options):  # as LAPACK does on some processors
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr(np.linalg, "svd", give_up)
+    assert learners.oracle_curve(train, test, [120, 200], 0.5) == pytest.approx(usual)
+
+
 def test_a_gridded_test_set_gives_the_gaussian_mean():
     test = gridded_test_set(np.cos, 200, 3, seed=0)
     risk = learners.excess_risk(lambda x: np.zeros(len(x)), test)

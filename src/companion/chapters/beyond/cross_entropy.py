@@ -10,6 +10,7 @@ from scipy.special import softmax
 
 from companion._common import checked, memory
 from companion._common.checked import Array, Seed
+from companion._common.gram import thin_svd
 
 # Directions whose size is under this share of the largest count as absent.
 _NEGLIGIBLE = 1e-7
@@ -50,7 +51,7 @@ def last_layer_spectrum(
         "pass fewer features or rows",
     )
 
-    _, sizes, axes = np.linalg.svd(h, full_matrices=False)
+    _, sizes, axes = thin_svd(h)
     spanned = sizes > _NEGLIGIBLE * sizes[0]
     # Without a ridge M ignores the features' scales, so whiten them to keep digits.
     frame = axes[spanned].T / (1 if ridge else sizes[spanned])

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from companion._common import checked
 from companion._common.checked import Array, Seed
+from companion._common.gram import thin_svd
 from companion._kernels.relu import relu_ntk
 from companion._learning_curves.ridge import ridge_path
 from companion.chapters.kernels.aligned import line_kernel
@@ -178,7 +179,7 @@ def oracle_curve(
     design, fresh = features(train.x), features(test.x)
     risks = []
     for n in sizes:
-        left, roots, right = np.linalg.svd(design[:n], full_matrices=False)
+        left, roots, right = thin_svd(design[:n])
         modes, clean = fresh @ right.T * roots, train.target[:n] @ left
         risks.append(_mean_risks(roots**2, modes, clean, test, noise_std).min())
     return np.array(risks)
