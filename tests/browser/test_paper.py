@@ -50,6 +50,20 @@ def test_the_contents_give_each_page_its_printed_number(book):
         assert label in text.splitlines(), name
 
 
+def test_folded_code_is_printed(book):
+    (start,) = (
+        book.get_destination_page_number(mark)
+        for part in book.outline
+        if isinstance(part, list)
+        for mark in part
+        if not isinstance(mark, list) and mark.title.startswith("Lemma 6")
+    )
+    text = letters("".join(s.extract_text() for s in book.pages[start : start + 12]))
+    functions = re.findall(r"^def \w+", read("book/xor/lemma-6-aligned-nc1.md"), re.M)
+    assert len(functions) > 3
+    assert [name for name in functions if letters(name) not in text] == []
+
+
 def test_every_link_leads_into_the_book_or_to_the_web(book):
     every = [link for sheet in book.pages for link in links(sheet)]
     assert all(link["/A"]["/URI"].startswith("http") for link in every if "/A" in link)

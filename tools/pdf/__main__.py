@@ -11,8 +11,8 @@ import companion
 from tools import ROOT, chromium
 from tools.pdf import PDF, SITE
 from tools.pdf.binding import bind
-from tools.pdf.front import Parts, front_matter
-from tools.pdf.printing import print_html, print_page
+from tools.pdf.front import front_matter
+from tools.pdf.printing import print_html, print_pages
 
 # Until there is a PDF, the front page's link leads to how to make one.
 _HOW_TO = 'href="reading.html#on-paper"'
@@ -39,16 +39,12 @@ def main() -> None:
     contents = _contents()
     paths = [path for part in contents.values() for path in part]
     author = yaml.safe_load((ROOT / "_config.yml").read_text("utf-8"))["author"]
-    parts: Parts = []
     with sync_playwright() as playwright, tempfile.TemporaryDirectory() as folder:
-        browser, number = chromium.launch(playwright), 1
-        for caption, part in contents.items():
-            parts.append((caption, []))
-            for path in part:
-                page = print_page(browser, path, number, paths)
-                print(f"{number:4} {page.title}", flush=True)
-                parts[-1][1].append(page)
-                number += len(page.pdf.pages)
+        browser = chromium.launch(playwright)
+        printed = print_pages(browser, paths)
+        parts = [
+            (name, [next(printed) for _ in part]) for name, part in contents.items()
+        ]
         html = front_matter(parts, author, _edition())
         front = print_html(browser, html, Path(folder) / "front.html")
     book = bind(front, parts)

@@ -1,11 +1,12 @@
-"""Print one HTML file, with the style sheet that any browser would use for it."""
+"""Print HTML files, with the style sheet that any browser would use for them."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
-from playwright.sync_api import Browser
+from playwright.sync_api import Browser, Page
 from pypdf import PdfReader
 
 _MARGINS = """
@@ -45,25 +46,39 @@ class Printed:
     pdf: PdfReader
 
 
-def print_page(
-    browser: Browser, path: Path, first_number: int, book: list[Path]
-) -> Printed:
-    """Number its sheets from ``first_number``. Links to files not in ``book`` go."""
+def _start_loading(browser: Browser, path: Path) -> Page:
     # With reduced motion, a lab goes straight to its end.
-    with browser.new_page(reduced_motion="reduce") as page:
-        page.set_default_timeout(120_000)
-        page.emulate_media(media="print")
-        page.goto(path.as_uri())
-        page.wait_for_function(_READY)
-        headings = page.locator("article section > :is(h1, h2)")
-        (_, title), *sections = headings.evaluate_all(_HEADINGS)
-        page.evaluate(_UNLINK_FILES, [other.as_uri() for other in book])
-        page.evaluate(_MARK_TARGETS)
-        header = json.dumps(title, ensure_ascii=False)
-        page.add_style_tag(content=_MARGINS.format(header=header, first=first_number))
-        page.evaluate("document.fonts.ready")
-        pdf = PdfReader(BytesIO(page.pdf(format="A4")))
-    return Printed(path.as_uri(), title, dict(sections), first_number, pdf)
+    page = browser.new_page(reduced_motion="reduce")
+    page.set_default_timeout(120_000)
+    page.emulate_media(media="print")
+    page.goto(path.as_uri(), wait_until="commit")
+    return page
+
+
+def _print(page: Page, first_number: int, book: list[Path]) -> Printed:
+    page.wait_for_function(_READY)
+    headings = page.locator("article section > :is(h1, h2)")
+    (_, title), *sections = headings.evaluate_all(_HEADINGS)
+    page.evaluate(_UNLINK_FILES, [other.as_uri() for other in book])
+    page.evaluate(_MARK_TARGETS)
+    header = json.dumps(title, ensure_ascii=False)
+    page.add_style_tag(content=_MARGINS.format(header=header, first=first_number))
+    page.evaluate("document.fonts.ready")
+    pdf = PdfReader(BytesIO(page.pdf(format="A4")))
+    return Printed(page.url, title, dict(sections), first_number, pdf)
+
+
+def print_pages(browser: Browser, book: list[Path]) -> Iterator[Printed]:
+    """Number the sheets throughout. Links to files that are not in ``book`` go."""
+    number, loading = 1, [_start_loading(browser, book[0])]
+    for following in [*book[1:], None]:
+        if following:  # its formulas are typeset while the page before it prints
+            loading.append(_start_loading(browser, following))
+        with loading.pop(0) as page:
+            printed = _print(page, number, book)
+        print(f"{number:4} {printed.title}", flush=True)
+        number += len(printed.pdf.pages)
+        yield printed
 
 
 def print_html(browser: Browser, html: str, path: Path) -> PdfReader:
