@@ -95,3 +95,10 @@ def test_the_record_keeps_the_case_nearest_to_its_bound(claim, shown, bound):
     conclude(claim)
     (record,) = verdicts.records_in(shown[-1])
     assert [check["measured"] for check in record["checks"]] == [0.02, -0.02]
+
+
+def test_the_margin_under_unequal_bounds_is_a_share_of_the_bound(claim, shown):
+    claim.at_most("Unequal", [0.4, 0.0005], [0.5, 0.001], why="")
+    claim.at_most("Equal", [0.4, 0.1], 0.5, why="")
+    conclude(claim)
+    assert "Clear by 20% at worst" in shown[-1] and "Clear by 0.1 at worst" in shown[-1]

@@ -81,5 +81,9 @@ def _margin(check: Check) -> str:
     if check.relation == "=":
         return f"Off by {gap}{at_worst}{allowed}"
     if (check.measured < check.expected) == (check.relation == "≤"):
+        if check.expected and len(set(check.expected_range)) > 1:
+            # The worst of unequal bounds is chosen by this share.
+            share = abs(check.measured / check.expected - 1)
+            gap = f"{share:,.0%}" if share > 0.1 else f"{markup.number(100 * share, 2)}%"
         return f"Clear by {gap}{at_worst}"
     return f"Past the bound by {gap}{at_worst}{allowed}"
