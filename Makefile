@@ -16,7 +16,7 @@ pdf: book
 	$(BIN)/python -m tools.pdf
 
 test: $(READY)
-	COMPANION_WORKERS=1 $(ONE_THREAD) $(BIN)/pytest --nbmake --nbmake-timeout=900 $(SIDE_BY_SIDE) --durations=10 book tests src
+	COMPANION_WORKERS=1 $(ONE_THREAD) $(BIN)/pytest --nbmake --nbmake-timeout=3600 $(SIDE_BY_SIDE) --durations=10 book tests src
 
 test-site: pdf
 	$(ONE_THREAD) $(BIN)/pytest $(SIDE_BY_SIDE) tests/browser

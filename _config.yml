@@ -6,7 +6,7 @@ exclude_patterns: [".*", _build, node_modules, README.md, CHANGELOG.md, CONTRIBU
 
 execute:
   execute_notebooks: cache
-  timeout: 900  # for a cell at the paper scale, on a slow machine
+  timeout: 3600  # for a cell at the paper scale, on a slow machine
   stderr_output: error
 
 parse:

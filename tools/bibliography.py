@@ -32,7 +32,7 @@ def _work(year: str, entry: Any) -> str:
     )
     fields = entry.fields
     venues = [fields[k] for k in ("journal", "booktitle", "publisher") if k in fields]
-    title = fields["title"] + "." * (fields["title"][-1] not in "?!")
+    title = fields["title"] + "." * (_plain(fields["title"])[-1] not in "?!")
     surname = " ".join([*authors[0].prelast_names, *authors[0].last_names])
     words = _plain(
         f"### {surname} {year}\n\n"

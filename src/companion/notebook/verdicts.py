@@ -84,6 +84,8 @@ def _margin(check: Check) -> str:
         if check.expected and len(set(check.expected_range)) > 1:
             # The worst of unequal bounds is chosen by this share.
             share = abs(check.measured / check.expected - 1)
-            gap = f"{share:,.0%}" if share > 0.1 else f"{markup.number(100 * share, 2)}%"
+            gap = (
+                f"{share:,.0%}" if share > 0.1 else f"{markup.number(100 * share, 2)}%"
+            )
         return f"Clear by {gap}{at_worst}"
     return f"Past the bound by {gap}{at_worst}{allowed}"
