@@ -25,6 +25,7 @@ sphinx:
     # The widget manager would load from a CDN; the pages' sliders do not need it.
     nb_ipywidgets_js: {}
     nb_render_markdown_format: myst
+    nb_merge_streams: true
     nb_code_prompt_show: "Show the code"
     nb_code_prompt_hide: "Hide the code"
     myst_heading_anchors: 3

@@ -152,10 +152,11 @@ def collapse_metrics(
     """Return the trace ratio, NC1 to NC4 and CDNV of some labelled features.
 
     Σ_W is the mean over samples of (h − μ_c)(h − μ_c)ᵀ, where μ_c is the mean of the
-    sample's class. Σ_B is Σ_c π_c (μ_c − μ)(μ_c − μ)ᵀ, where μ = Σ_c π_c μ_c. The
-    result has ``trace_ratio`` = Tr Σ_W / Tr Σ_B and ``nc1_pinv`` = Tr(Σ_W Σ_B⁺)/C for
-    C classes; its class lists the rest. ``book/background/neural-collapse.md`` has the
-    definitions, and ``book/guides/collapse-by-layer.md`` shows them in use.
+    sample's class. Σ_B is the sum over classes of π_c (μ_c − μ)(μ_c − μ)ᵀ, where μ is
+    the sum of π_c μ_c. The result has ``trace_ratio`` = Tr Σ_W / Tr Σ_B and
+    ``nc1_pinv`` = Tr(Σ_W Σ_B⁺)/C for C classes; its class lists the rest.
+    ``book/background/neural-collapse.md`` has the definitions, and
+    ``book/guides/collapse-by-layer.md`` shows them in use.
 
     Args:
         features: Shape (n, p), or (n,) for one feature. Computed in float64, and no

@@ -44,8 +44,8 @@ def empirical_ntk(
         x1: n samples along the first axis: an array, a tuple or a dict of arrays, a
             Dataset or a DataLoader. Labels among them are left out.
         x2: m samples; ``x1`` by default.
-        outputs: "trace" sums the k outputs' own kernels, to shape (n, m). "full" keeps
-            every pair of outputs, in shape (n, m, k, k).
+        outputs: ``"trace"`` sums the k outputs' own kernels, to shape (n, m).
+            ``"full"`` keeps every pair of outputs, in shape (n, m, k, k).
         probes: Estimate the trace without bias from this many random directions in
             output space, at the cost of so many outputs. The error falls as
             1/√probes. With k or more, the exact trace is cheaper, and is returned.

@@ -70,8 +70,8 @@ def sphere_spectrum(
 ) -> SphereSpectrum:
     """Return the eigenvalues of kernel(x·x′) on the unit sphere in R^dim.
 
-    By the Funk–Hecke formula, those of degree l are E[kernel(t)·P_l(t)], where t is one
-    coordinate of a uniform point, and P_l is the Gegenbauer polynomial with P_l(1) = 1.
+    By the Funk–Hecke formula, those of degree k are E[kernel(t)·P_k(t)], where t is one
+    coordinate of a uniform point, and P_k is the Gegenbauer polynomial with P_k(1) = 1.
     Times their multiplicities, they sum over all degrees to kernel(1). See
     ``book/kernels/lemma-2-5-ntk-spectrum.md``.
 
