@@ -16,7 +16,7 @@ ADDRESSES = {
     "kernels": f"kernels.html?depth=32&x={_MANY}&y={_MANY}",
     "rates": "rates.html?dim=50",
 }
-# Every stop of every slider. A task queued from a frame runs once that frame is painted.
+# Every stop of every slider. A task that a frame queues runs after the painting.
 _WAITS = """async knobs => {
   const waits = [];
   for (const knob of knobs) {
