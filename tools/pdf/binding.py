@@ -57,7 +57,7 @@ class Binder:
         ) -> IndirectObject:
             sheet, fit = self._places[_place(address)]
             return self.book.add_outline_item(
-                title, sheet, parent=parent, fit=fit, is_open=False
+                title=title, page_number=sheet, parent=parent, fit=fit, is_open=False
             )
 
         for caption, pages in parts:
