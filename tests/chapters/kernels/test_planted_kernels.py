@@ -10,5 +10,5 @@ J = np.arange(1.0, 9)
 
 
 def test_the_planted_kernel_s_eigenvalues():
-    spectrum = line_spectrum(partial(planted_kernel, decay=3), 400)
+    spectrum = line_spectrum(partial(planted_kernel, decay=3, terms=20), 400)
     np.testing.assert_allclose(spectrum.eigenvalues[:8], J**-3, rtol=1e-6)

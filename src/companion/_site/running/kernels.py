@@ -5,12 +5,14 @@ chapter still has a new process, so none sees another's variables.
 """
 
 import gc
-import multiprocessing
+import multiprocessing.util
 import os
 import sys
+import tempfile
 import threading
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 from jupyter_client.connect import KernelConnectionInfo
 from jupyter_client.manager import AsyncKernelManager
@@ -23,6 +25,7 @@ _PRELOADED = [
     "sympy",
     "torch._dynamo",  # which torch.optim and torch.func import on first use
 ]
+_STARTING = threading.Lock()
 
 
 def _end_with_parent() -> None:
@@ -51,6 +54,9 @@ class _Forked:
     stdin = stdout = stderr = None
 
     def __init__(self, *arguments: object) -> None:
+        # The server's socket goes in this folder, and TMPDIR may be too long for one.
+        with _STARTING, patch.object(tempfile, "tempdir", "/tmp"):
+            multiprocessing.util.get_temp_dir()
         context = multiprocessing.get_context("forkserver")
         context.set_forkserver_preload(_PRELOADED)
         self._process = context.Process(target=_serve, args=arguments)

@@ -99,8 +99,8 @@ def falling_eigenvalues(gram: Array) -> Array:
     return np.asarray(np.maximum(np.linalg.eigvalsh(gram)[..., ::-1], 0))
 
 
-def planted_kernel(x: Array, decay: float) -> Array:
-    """The Gram matrix of a kernel with 500 eigenvalues j^(−decay) under N(0, 1)."""
-    j = np.arange(1.0, 501)
+def planted_kernel(x: Array, decay: float, terms: int = 500) -> Array:
+    """The Gram matrix of a kernel with eigenvalues j^(−decay) under N(0, 1)."""
+    j = np.arange(1.0, checked.count(terms, "terms") + 1)
     waves = np.sqrt(2) * np.cos(np.pi * j * ndtr(x))  # orthonormal, as Φ(x) is uniform
     return np.asarray(waves * j ** -checked.positive(decay, "decay") @ waves.T)
