@@ -13,6 +13,13 @@ from tests.browser import visit
 from tools import chromium
 from tools.pdf import PDF
 
+# Between formulas, since their source is not what is printed.
+LONGEST_PLAIN_RUN = """parts => parts.map(part => {
+  const copy = part.cloneNode(true);
+  copy.querySelectorAll('.math').forEach(formula => formula.replaceWith('$'));
+  return copy.textContent.split('$').sort((a, b) => b.length - a.length)[0];
+})"""
+
 
 @pytest.fixture(scope="module")
 def book():
@@ -77,7 +84,9 @@ def test_the_scoreboard_links_reach_the_verdicts(book):
         goal(book, link) for sheet in book.pages[start:second] for link in links(sheet)
     }
     text = letters("".join(book.pages[number].extract_text() for number in reached))
-    for claim in json.loads((SITE / "claims.json").read_text("utf-8")):
+    claims = json.loads((SITE / "claims.json").read_text("utf-8"))
+    # The background chapters test no paper, and so are not on the scoreboard.
+    for claim in (c for c in claims if not c["id"].startswith("background/")):
         assert letters(f"{claim['verdict']} {claim['title']}") in text, claim["id"]
 
 
@@ -85,7 +94,7 @@ def test_a_page_prints_whole_and_is_left_as_it_was(page):
     visit(page, "book/xor/lemma-6-aligned-nc1.html")
     page.evaluate("document.documentElement.dataset.theme = 'dark'")
     folded = page.locator("article details:not([open]) pre, .toggle-hidden > p")
-    hidden = [letters(text)[:15] for text in folded.all_text_contents()]
+    hidden = [letters(text)[:15] for text in folded.evaluate_all(LONGEST_PLAIN_RUN)]
     figures = page.locator(".companion-figure").count()
     sheets = PdfReader(BytesIO(page.pdf())).pages
     text = letters("".join(sheet.extract_text() for sheet in sheets))
