@@ -1,5 +1,7 @@
 // Fit a page to a narrow screen, and to paper.
 
+const SHORT_PIXELS = 240;
+
 addEventListener("load", async () => {
   // In ems, which hold at any size, so that the style sheet can do the rest.
   await Reflect.get(window, "MathJax")?.startup?.promise;
@@ -21,6 +23,9 @@ addEventListener("beforeprint", () => {
   const folded = [...document.querySelectorAll("details")].filter((part) => !part.open);
   dataset.theme = "light";
   for (const part of folded) part.open = true;
+  // A short box moves whole to the next sheet. A long one would leave too much blank.
+  for (const box of document.querySelectorAll("article :is(pre, table, .admonition)"))
+    box.toggleAttribute("data-short", box.scrollHeight < SHORT_PIXELS);
   const restore = () => {
     dataset.theme = theme;
     for (const part of folded) part.open = false;
