@@ -28,7 +28,8 @@ class _Anchors(SphinxTransform):
                     name += "-again"
                 taken.add(name)
                 box["ids"].append(name)
-                mark = nodes.reference("", "#", refid=name, classes=["headerlink"])
+                # The style sheet draws its "#", which the search would show as text.
+                mark = nodes.reference(refid=name, classes=["headerlink"])
                 mark["reftitle"] = "Link to this statement"
                 next(box.findall(nodes.title)).append(mark)
 
