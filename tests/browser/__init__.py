@@ -1,5 +1,6 @@
 """What the tests in Chromium share."""
 
+import json
 import re
 
 from tests import SITE
@@ -17,6 +18,10 @@ CONTRAST = """elements => elements.map(element => {
     / light(getComputedStyle(under).backgroundColor);
   return Math.max(ratio, 1 / ratio);
 })"""
+
+
+def claims():
+    return json.loads((SITE / "claims.json").read_bytes())
 
 
 def visit(page, address):

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests import ROOT, SITE
+from tests.browser import claims
 
 RECORDS = sorted(ROOT.glob("tests/promises/*/interface.json"))
 
@@ -22,9 +23,8 @@ def test_claims_json_keeps_its_ids_and_fields(released):
     def fields(entry):
         return {(name, type(value).__name__) for name, value in entry.items()}
 
-    claims = json.loads((SITE / "claims.json").read_bytes())
-    assert dict(released["claims"]).items() <= {(c["id"], c["page"]) for c in claims}
-    for claim in claims:
+    assert dict(released["claims"]).items() <= {(c["id"], c["page"]) for c in claims()}
+    for claim in claims():
         assert set(map(tuple, released["claim fields"])) <= fields(claim)
         for check in claim["checks"]:
             assert set(map(tuple, released["check fields"])) <= fields(check)

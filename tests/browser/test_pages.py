@@ -1,6 +1,5 @@
 """The built site, as a reader meets it: from a folder, with no network."""
 
-import json
 import os
 import re
 import shutil
@@ -17,7 +16,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import CHAPTERS, PAGES, ROOT, SITE
-from tests.browser import CONTRAST, visit
+from tests.browser import CONTRAST, claims, visit
 
 PROSE = """article => {
   const copy = article.cloneNode(true);
@@ -54,10 +53,6 @@ for path in sorted(glob.glob("example_*.py")):
 @cache
 def text_of(path):
     return path.read_text(encoding="utf-8")
-
-
-def claims():
-    return json.loads(text_of(SITE / "claims.json"))
 
 
 def assert_sliders_move(page):

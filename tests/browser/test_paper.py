@@ -1,6 +1,5 @@
 """The PDF, and a page that a reader prints."""
 
-import json
 import re
 import shutil
 from io import BytesIO
@@ -8,8 +7,8 @@ from io import BytesIO
 import pytest
 from pypdf import PdfReader
 
-from tests import PAGES, SITE, read
-from tests.browser import visit
+from tests import PAGES, read
+from tests.browser import claims, visit
 from tools import chromium
 from tools.pdf import PDF
 
@@ -84,9 +83,8 @@ def test_the_scoreboard_links_reach_the_verdicts(book):
         goal(book, link) for sheet in book.pages[start:second] for link in links(sheet)
     }
     text = letters("".join(book.pages[number].extract_text() for number in reached))
-    claims = json.loads((SITE / "claims.json").read_text("utf-8"))
     # The background chapters test no paper, and so are not on the scoreboard.
-    for claim in (c for c in claims if not c["id"].startswith("background/")):
+    for claim in (c for c in claims() if not c["id"].startswith("background/")):
         assert letters(f"{claim['verdict']} {claim['title']}") in text, claim["id"]
 
 
